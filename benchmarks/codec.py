@@ -10,7 +10,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import duel
 import numpy as np
+import rtxntc
 
 from shadenet.backends import open_device
 from shadenet.texture.compress import encode
@@ -25,6 +27,7 @@ from shadenet.texture.transfer import fractions
 SETS = {"Bricks104": 5.5, "ground037": 5.5, "shrub_sorrel_01": 5.5, "BoomBox": 5.1}
 FLOATS_PER_LATENT = 3
 """Its value and Adam's two moments."""
+WATCH_MEMORY = "nvidia-smi --id=0 --query-gpu=memory.used --format=csv,noheader,nounits --loop-ms=100"
 PEAK_MEMORY = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
@@ -100,15 +103,36 @@ def sparse(options):
         row(name, *(run.quality.psnr for run in runs), *(run.training_seconds for run in runs))
 
 
+def saved_bricks(options, side):
+    folder, material = options.file.with_name(str(side)), bricks(side)
+    folder.mkdir()
+    for name, image in material.maps.items():
+        write_image(folder / f"{name}.png", image)
+    return folder, material
+
+
+def large(options):
+    """Procedural bricks of 4096² with mips, beside RTXNTC. Video memory is what nvidia-smi sees the command add."""
+    heading("Codec", "bpp", "PSNR", "Training, s", "In all, s", "Video memory, MB")
+    folder, material = saved_bricks(options, 4096)
+    theirs = rtxntc.compress(material, mips=True)
+    row("RTXNTC", theirs["bpp"], theirs["psnr"][0], theirs["training"], theirs["seconds"], "")
+    with subprocess.Popen(WATCH_MEMORY.split(), stdout=subprocess.PIPE, text=True) as watcher:
+        before = int(watcher.stdout.readline())
+        try:
+            report, seconds = timed(options, folder, "--bpp", duel.SLACK * theirs["bpp"])
+        finally:
+            watcher.terminate()
+        added = (max(map(int, watcher.stdout)) - before) * 2**20
+    row("shadenet", *(report[key] for key in ("bpp", "psnr", "training_seconds")), seconds, math.ceil(added / 1e6))
+
+
 def scale(options):
     """Procedural bricks with mips. The bound is 3 × the source, the latents with their moments, and 1 GB."""
     heading("Size", "Step, ms", "Peak host memory, MB", "Bound, MB")
     steps = options.steps or (300 if options.device == "cpu" else 5000)
     for side in (1024, 4096):
-        folder, material = options.file.with_name(str(side)), bricks(side)
-        folder.mkdir()
-        for name, image in material.maps.items():
-            write_image(folder / f"{name}.png", image)
+        folder, material = saved_bricks(options, side)
         command = "compress", folder, "-o", options.file, "--effort", options.effort, "--steps", steps
         text, _, peak = shadenet(options, *command, wrapper=(sys.executable, "-c", PEAK_MEMORY)).rpartition("}")
         latents = sum(each.size for each in read_file(options.file).contents.model.parameters if each.bits)
@@ -118,7 +142,7 @@ def scale(options):
 
 
 def main():
-    tables = {table.__name__: table for table in (quality, mips, sparse, scale)}
+    tables = {table.__name__: table for table in (quality, mips, sparse, scale, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument("--device", default="cpu")

@@ -1,50 +1,28 @@
-"""Quality against size, beside RTXNTC, BC7 and ASTC: python benchmarks/rates.py points.json --plot rates.png.
+"""Quality against size, beside RTXNTC, BC7 and ASTC: python benchmarks/rates.py --run shadenet --plot rates.png.
 
-Points that the JSON file already holds are kept, so a run can be resumed, or plotted on another machine.
-The block formats need astc-encoder-py and pillow, and the plot needs matplotlib.
+The curves that `--run` names are measured and saved in the JSON file, whose others are kept. Ours take their sizes from
+RTXNTC's there. The block formats need astc-encoder-py and pillow, and the plot needs matplotlib.
 """
 
 import argparse
-import itertools
 import json
 from pathlib import Path
+from statistics import fmean
 
+import duel
 import ispc_texcomp as ispc
 import numpy as np
+import rtxntc
 from codec import heading, row
 
-from shadenet.backends import open_device
-from shadenet.texture.compress import encode
 from shadenet.texture.material import Material
 from shadenet.texture.quality import psnr
-from shadenet.texture.settings import EFFORTS, Request
-from shadenet.texture.texture import bits_per_texel
+from shadenet.texture.settings import EFFORTS
 from shadenet.texture.transfer import fractions, to_samples
 
-RTXNTC = {
-    "Bricks104": [(2.82, 39.36), (5.33, 41.78), (10.32, 44.53)],
-    "ground037": [(2.66, 24.62), (5.16, 27.16), (10.16, 30.57)],
-    "shrub_sorrel_01": [(2.66, 43.36), (5.16, 46.23), (10.03, 48.57)],
-    "BoomBox": [(5.04, 48.94)],
-}
-"""bpp and dB of version 0.9.2 with its default settings and one mip, on an H100."""
-BUDGETS = {f"materials/{name}": [1.01 * bpp for bpp, _ in points] for name, points in RTXNTC.items()}
-BUDGETS["materials/BoomBox"].insert(0, 2.6)
-BUDGETS |= {f"photos/kodim{number}.png": [1.5, 3, 5.5] for number in ("05", "19", "23")}
+MATERIALS = {name: f"materials/{name}" for name in ("Bricks104", "ground037", "shrub_sorrel_01", "BoomBox")}
+SOURCES = MATERIALS | {name: f"photos/{name}.png" for name in ("kodim05", "kodim19", "kodim23")}
 ASTC_BLOCKS, ASTC_MEDIUM = (12, 10, 8, 6, 4), 60
-
-
-def ours(material, budgets, options, decoder="default"):
-    device = open_device(options.device)
-    for bpp in budgets:
-        outcome = encode(material, Request(bpp, options.effort, options.steps, mips=False, decoder=decoder), device)
-        size, layout = bits_per_texel(outcome.file), outcome.file.contents.network.layout
-        yield size, outcome.quality.psnr, outcome.training_seconds, layout
-
-
-def small(material, budgets, options):
-    """At the rate near 5 bpp, where RTXNTC has a figure."""
-    return ours(material, [bpp for bpp in budgets if 5 < bpp < 5.5], options, "small")
 
 
 def triples(material):
@@ -72,10 +50,10 @@ def in_blocks(material, round_trip):
         size += len(blocks)
         result = fractions(np.frombuffer(decoded, np.uint8).reshape(texels.shape))[..., :count]
         errors += list(np.square(result - source, dtype=np.float64).mean((0, 1)))
-    return 8 * size / np.prod(material.size), psnr(np.mean(errors))
+    return {"bpp": 8 * size / np.prod(material.size), "psnr": [psnr(np.mean(errors))]}
 
 
-def bc7(material, budgets, options):
+def bc7(material):
     from PIL import Image
 
     def round_trip(data):
@@ -86,7 +64,7 @@ def bc7(material, budgets, options):
     yield in_blocks(material, round_trip)
 
 
-def astc(material, budgets, options):
+def astc(material):
     from astc_encoder import ASTCConfig, ASTCContext, ASTCImage, ASTCProfile, ASTCSwizzle, ASTCType
 
     swizzle = ASTCSwizzle.from_str("rgb1")
@@ -100,19 +78,46 @@ def astc(material, budgets, options):
         yield in_blocks(material, round_trip)
 
 
-CODECS = {"shadenet": ours, "small": small, "ASTC": astc, "BC7": bc7}
+RIVALS = {
+    "shadenet": ("RTXNTC", slice(None)),
+    "small": ("RTXNTC", slice(1, 2)),
+    "catch-up": ("RTXNTC", slice(None)),
+    "mips": ("RTXNTC-mips", slice(None)),
+}
+"""The points that each of our curves answers."""
+PLOTTED = {"shadenet": "C0o-", "RTXNTC": "C2s-", "ASTC": "C1^--", "BC7": "C3D"}
+CURVES = "RTXNTC", "RTXNTC-mips", *RIVALS, "ASTC", "BC7"
+
+
+def rivals(curve, known):
+    name, part = RIVALS[curve]
+    return known[name][part]
+
+
+def measured(curve, material, known, options):
+    match curve:
+        case "RTXNTC":
+            return (rtxntc.compress(material, shape) for shape in rtxntc.SHAPES)
+        case "RTXNTC-mips":
+            return [rtxntc.compress(material, mips=True)]
+        case "ASTC":
+            return astc(material)
+        case "BC7":
+            return bc7(material)
+        case "catch-up":
+            return (duel.catch_up(material, each, options) for each in rivals(curve, known))
+    decoder = "small" if curve == "small" else "default"
+    return (duel.answer(material, each, options, decoder=decoder) for each in rivals(curve, known))
 
 
 def plot(points, path):
     from matplotlib.figure import Figure
 
-    styles = {"shadenet": "C0o-", "RTXNTC": "C2s-", "ASTC": "C1^--", "BC7": "C3D"}
     figure = Figure((13, 6.5), layout="constrained")
     *panels, key = figure.subplots(2, 4).flat
     for panel, (name, curves) in zip(panels, points.items()):
-        for codec, style in styles.items():
-            if curve := (curves | {"RTXNTC": RTXNTC.get(name)}).get(codec):
-                panel.semilogx(*zip(*(point[:2] for point in curve)), style, label=codec)
+        for codec, style in PLOTTED.items():
+            panel.plot(*zip(*((each["bpp"], each["psnr"][0]) for each in curves.get(codec, []))), style, label=codec)
         panel.set(title=name, xlabel="bpp", ylabel="PSNR, dB")
         panel.set_xscale("log", base=2)
         panel.xaxis.set_major_formatter("{x:g}")
@@ -123,30 +128,39 @@ def plot(points, path):
 
 
 def table(points):
-    heading("Source", "Codec", "bpp", "dB", "Over RTXNTC, dB", "Training, s", "Layout")
-    for codec, (name, curves) in itertools.product(("shadenet", "small"), points.items()):
-        for bpp, quality, seconds, layout in curves.get(codec, []):
-            lead = "".join(f"{quality - db:+.2f}" for size, db in RTXNTC.get(name, []) if 0.9 < bpp / size <= 1.01)
-            row(name, codec, bpp, quality, lead, round(seconds), f"`{layout}`")
+    """RTXNTC's figures are in brackets."""
+    heading("Curve", "Source", "bpp", "dB", "Lead", "Lead in the mips", "Training, s", "In all, s", "Steps", "Layout")
+    for curve, name in ((curve, name) for curve in RIVALS for name in points if curve in points[name]):
+        for ours, theirs in zip(points[name][curve], rivals(curve, points[name])):
+            size, *times = (f"{ours[key]:.2f} ({theirs[key]:.2f})" for key in ("bpp", "training", "seconds"))
+            lead, *others = (a - b for a, b in zip(ours["psnr"], theirs["psnr"]))
+            leads = f"{lead:+.2f}", f"{fmean(others):+.2f}" if others else ""
+            row(curve, name, size, ours["psnr"][0], *leads, *times, ours["steps"], f"`{ours['layout']}`")
+
+
+def save(points, path):
+    rounded = json.loads(json.dumps(points), parse_float=lambda text: round(float(text), 4))
+    path.write_text(json.dumps(rounded, indent=1) + "\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("points", type=Path)
-    parser.add_argument("--codecs", nargs="*", choices=CODECS, default=list(CODECS))
+    parser.add_argument("--points", type=Path, default=Path(__file__).with_suffix(".json"))
+    parser.add_argument("--run", nargs="+", choices=CURVES, default=[])
+    parser.add_argument("--sources", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--plot", type=Path)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--effort", choices=EFFORTS)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--effort", choices=EFFORTS, default="best")
     parser.add_argument("--steps", type=int)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
     options = parser.parse_args()
     points = json.loads(options.points.read_text()) if options.points.exists() else {}
-    for source, budgets in BUDGETS.items():
-        curves = points.setdefault(Path(source).stem, {})
-        for codec in options.codecs:
-            if codec not in curves:
-                curves[codec] = list(CODECS[codec](Material.load(options.data / source), budgets, options))
-                options.points.write_text(json.dumps(points, indent=1))
+    for name in options.sources if options.run else ():
+        material, known = Material.load(options.data / SOURCES[name]), points.setdefault(name, {})
+        for curve in CURVES:
+            if curve in options.run and (curve in PLOTTED or name in MATERIALS):
+                known[curve] = list(measured(curve, material, known, options))
+                save(points, options.points)
     table(points)
     if options.plot:
         plot(points, options.plot)

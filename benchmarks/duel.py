@@ -1,0 +1,48 @@
+"""shadenet's answers to a file of RTXNTC's, each in a file at most 1% larger."""
+
+import itertools
+import time
+
+from shadenet.backends import open_device
+from shadenet.texture.compress import encode
+from shadenet.texture.decoder import Decoder
+from shadenet.texture.quality import measure
+from shadenet.texture.settings import Request
+from shadenet.texture.texture import bits_per_texel
+
+SLACK = 1.01
+FEWEST_STEPS, MOST_STEPS = 500, 64_000
+
+
+def point(material, device, **asked):
+    """`psnr` is for each level that the network decodes."""
+    start = time.perf_counter()
+    outcome = encode(material, Request(**asked), device)
+    seconds, contents = time.perf_counter() - start, outcome.file.contents
+    levels = measure(material, Decoder(outcome.file, device), contents.decoded_levels) if asked["mips"] else []
+    return {
+        "bpp": bits_per_texel(outcome.file),
+        "psnr": [each.psnr for each in levels or [outcome.quality]],
+        "training": outcome.training_seconds,
+        "seconds": seconds,
+        "steps": outcome.steps,
+        "layout": contents.network.layout,
+        "multiply_adds": contents.model.multiply_adds,
+    }
+
+
+def answer(material, theirs, options, **asked):
+    """A short run goes first, to compile the kernels."""
+    device = open_device(options.device)
+    asked |= {"bpp": SLACK * theirs["bpp"], "effort": options.effort, "mips": len(theirs["psnr"]) > 1}
+    encode(material, Request(steps=100, **asked), device)
+    return point(material, device, steps=options.steps, **asked)
+
+
+def catch_up(material, theirs, options):
+    """The first run that is as good, among ever longer ones at `--effort fast`."""
+    device = open_device(options.device)
+    for steps in (round(FEWEST_STEPS * 2 ** (number / 2)) for number in itertools.count()):
+        ours = point(material, device, bpp=SLACK * theirs["bpp"], effort="fast", mips=False, steps=steps)
+        if ours["psnr"][0] >= theirs["psnr"][0] or steps >= MOST_STEPS:
+            return ours
