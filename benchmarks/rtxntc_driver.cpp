@@ -5,6 +5,7 @@
 struct Peer {
     ntc::IContext* context = nullptr;
     ntc::ITextureSet* set = nullptr;
+    int channels = 0;  // A set rounds its own count up.
 };
 
 #define MUST(call) \
@@ -19,10 +20,10 @@ static ntc::TextureSetFeatures features(int channels) {
 template <class Image> static Image image(const Peer& peer, int level, ntc::ChannelFormat format) {
     const ntc::TextureSetDesc& whole = peer.set->GetDesc();
     Image part;
-    part.mipLevel = level, part.numChannels = whole.channels, part.channelFormat = format;
+    part.mipLevel = level, part.numChannels = peer.channels, part.channelFormat = format;
     part.width = whole.width >> level ? whole.width >> level : 1;
     part.height = whole.height >> level ? whole.height >> level : 1;
-    part.pixelStride = whole.channels * ntc::GetBytesPerPixelComponent(format);
+    part.pixelStride = peer.channels * ntc::GetBytesPerPixelComponent(format);
     part.rowPitch = part.pixelStride * part.width;
     return part;
 }
@@ -43,6 +44,7 @@ const char* peer_close(Peer* peer) {
 }
 
 const char* peer_create(Peer* peer, int width, int height, int channels, int levels, int scale, int latents) {
+    peer->channels = channels;
     MUST(peer->context->CreateTextureSet({width, height, channels, levels}, features(channels), &peer->set));
     MUST(peer->set->SetLatentShape({scale, latents}));
     return nullptr;
@@ -74,10 +76,9 @@ const char* peer_save(Peer* peer, void* file, size_t* size) {
 
 // Forgets the source and the training. A file holds its weights as both FP8 and integers.
 const char* peer_decode(Peer* peer, const void* file, size_t size, int integers) {
-    const int channels = peer->set->GetDesc().channels;
     peer->context->DestroyTextureSet(peer->set);
     peer->set = nullptr;
-    MUST(peer->context->CreateCompressedTextureSetFromMemory(file, size, features(channels), &peer->set));
+    MUST(peer->context->CreateCompressedTextureSetFromMemory(file, size, features(peer->channels), &peer->set));
     ntc::DecompressionStats unused;
     MUST(peer->set->Decompress(&unused, integers));
     return nullptr;
