@@ -2,6 +2,7 @@
 
 import cases
 import checks
+import numpy as np
 import pytest
 
 from shadenet.backends import open_device
@@ -84,6 +85,21 @@ def test_a_grid_value_counts_its_own_steps(steps):
 @pytest.mark.parametrize("name", ["uneven", "widest", "one_wide"])
 def test_muon_on_tall_and_wide_matrices(backend, name):
     checks.check_update(backend[0], MODELS[name], backend[1], RECIPES["muon"], steps=2)
+
+
+def test_muon_comes_to_rest_when_its_gradient_ends(backend):
+    """As in a layer that has died: the momentum falls through every size that float32 has."""
+    (device, precision), spec = backend, MODELS["uneven"]
+    with device.serving():
+        training = checks.Training(device, spec, precision, t.Recipe(L2, t.Muon(1e-4, 0.7)))
+        device.write(training.run.gradient, cases.noise(spec.size) * np.float32(1e-12))
+        seen = []
+        for _ in range(2):
+            for _ in range(50):
+                training.run.update()
+            seen.append(spec.views(checks.fetch(device, training.parameters))["layers.0.weight"])
+    assert 0 < abs(seen[0] - spec.views(training.start)["layers.0.weight"]).max() < 0.01
+    assert np.array_equal(*seen)
 
 
 @pytest.mark.parametrize("name", ["sgd", "adam", "dense_adam"])

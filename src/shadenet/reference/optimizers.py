@@ -23,7 +23,8 @@ def rate_factor(schedule: t.Schedule, step: int) -> float:
 
 def orthogonalise(matrix: Floats) -> Floats:
     a, b, c = t.NEWTON_SCHULZ
-    x = matrix / (np.linalg.norm(matrix) + 1e-30)
+    norm = np.linalg.norm(matrix)
+    x = matrix / norm if norm > t.MUON_LEAST_NORM else 0 * matrix
     for _ in range(t.NEWTON_SCHULZ_STEPS):
         gram = x @ x.T
         x = a * x + (b * gram + c * gram @ gram) @ x

@@ -11,6 +11,8 @@ MAX_OWN_STEPS = 4095
 """A grid value that has taken this many goes by the run's count."""
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 NEWTON_SCHULZ_STEPS = 5
+MUON_LEAST_NORM = 1e-15
+"""A smaller direction counts as zero. Its squares would underflow float32, and too low a norm makes those steps diverge."""
 
 LOSSES = (
     "l2",

@@ -15,7 +15,7 @@ from shadenet.scalar.llvm import F32, I8, I32, I64, Type, Value, Variable
 from shadenet.scalar.print_llvm import LlvmPrinter
 from shadenet.spec.checks import round_up
 from shadenet.spec.model import BLOCK, Layer, ModelSpec
-from shadenet.spec.training import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Muon, Optimizer
+from shadenet.spec.training import MUON_LEAST_NORM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Muon, Optimizer
 
 GRID_CHUNK = 1 << 15
 _AHEAD = 24
@@ -113,7 +113,7 @@ def _muon(k: Kernel, layer: Layer, offset: Value) -> None:
         y.at(row, column).store(direction.at(row, column).load())
     each_vector(lambda place: squares.add(place.load(k.lanes) * place.load(k.lanes)))
     norm = squares.get().sum()
-    shrink = (norm > 0).select(norm.like(1) / norm.intrinsic("sqrt"), 0)
+    shrink = (norm > MUON_LEAST_NORM**2).select(norm.like(1) / norm.intrinsic("sqrt"), 0)
     each_vector(lambda place: place.store(place.load(k.lanes) * shrink))
     with k.loop(NEWTON_SCHULZ_STEPS):
         multiply(k, (short, short, long), y.transposed, y, lambda i, j, total: gram.at(i, j).store(total))

@@ -16,7 +16,7 @@ from shadenet.backends.webgpu.source import render
 from shadenet.scalar import optimizers as opt
 from shadenet.spec.checks import round_up
 from shadenet.spec.model import BLOCK
-from shadenet.spec.training import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Recipe
+from shadenet.spec.training import MUON_LEAST_NORM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Recipe
 
 if TYPE_CHECKING:
     from shadenet.backends.webgpu.engine import WebGpuEngine, WebGpuWeights
@@ -95,7 +95,7 @@ class WebGpuRun(BaseRun):
         job = {name: array.window() for name, array in self._flat.items()} | self._common
         job["matrices"] = self._device.upload(matrices).window()
         job["scratch"] = self._device.zeros((len(layers) * 8 * room * (not local),)).window()
-        schulz = {"factors": NEWTON_SCHULZ, "STEPS": NEWTON_SCHULZ_STEPS}
+        schulz = {"factors": NEWTON_SCHULZ, "STEPS": NEWTON_SCHULZ_STEPS, "LEAST_SQUARES": MUON_LEAST_NORM**2}
         source = render("muon", local=local, ROOM=max(room, 256), rate=opt.muon_rate(), **schulz)
         return [self._gpu.dispatch(source, (len(layers), 1), job, 1024 * room * sides[0][0])]
 

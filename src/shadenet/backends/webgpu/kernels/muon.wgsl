@@ -81,7 +81,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) in
         if thread < apart { scratch[x + thread] += scratch[x + thread + apart]; }
     }
     barrier();
-    let shrink = select(0.0, inverseSqrt(scratch[x].x), scratch[x].x > 0.0);
+    let shrink = select(0.0, inverseSqrt(scratch[x].x), scratch[x].x > {{ LEAST_SQUARES | literal }});
     barrier();
     for (var quad = thread; quad < quads; quad += THREADS) {
         var values = vec4f();
