@@ -48,7 +48,7 @@ def assert_fits(gpu, source, shared):
 def test_models_stay_on_tensor_cores(gpu, name):
     spec = MODELS[name]
     for mode in (Mode("forward"), Mode("train", loss=Loss("l2"), texels=name == "codec")):
-        plan, generated = choose(gpu, spec, EncodingProgram(spec), mode, True)
+        plan, generated, _ = choose(gpu, spec, EncodingProgram(spec), mode, True)
         assert "tensor cores," in str(plan)
         assert_fits(gpu, generated.source, max(plan.memory.shared, WEIGHT_GRADIENTS_SHARED * plan.split))
 
@@ -61,14 +61,14 @@ def test_derivatives_stay_off_the_general_kernel(gpu, name):
         "wide": (ModelSpec(63, 3, Identity(), MLP(bias=False)), Mode("backward", True, half_outputs=True)),
         "field": (ModelSpec(3, 1, HashGrid(8), MLP(64, 2, "softplus", bias=False)), Mode("second", True)),
     }[name]
-    plan, generated = choose(gpu, spec, EncodingProgram(spec), mode, True)
+    plan, generated, _ = choose(gpu, spec, EncodingProgram(spec), mode, True)
     assert "general" not in str(plan)
     assert_fits(gpu, generated.source, plan.memory.shared)
 
 
 @pytest.mark.parametrize("mode", [Mode("forward"), Mode("second", True)], ids=lambda mode: mode.kind)
 def test_the_general_kernel(gpu, mode):
-    plan, generated = choose(gpu, cases.CODEC, EncodingProgram(cases.CODEC), mode, False)
+    plan, generated, _ = choose(gpu, cases.CODEC, EncodingProgram(cases.CODEC), mode, False)
     assert_fits(gpu, generated.source, plan.memory.shared)
 
 

@@ -13,7 +13,9 @@ from emulator import HOPPER, EmulatedDriver
 
 from shadenet import Model, Trainer
 from shadenet.backends import open_device
+from shadenet.backends.cuda import autotune, overlap
 from shadenet.backends.cuda.device import CudaDevice
+from shadenet.backends.cuda.engine import CudaEngine
 from shadenet.errors import DeviceError, InputError, OutOfMemoryError
 from shadenet.spec.encodings import HashGrid
 from shadenet.spec.model import ModelSpec
@@ -24,6 +26,7 @@ from shadenet.spec.training import SGD, Adam, CosineDecay, Lion, Loss, Muon, Rec
 PLANS = {
     "best": "",
     "mma": "mma",
+    "mma_single": "mma single",
     "sweeps": "sweeps",
     "mma_sweeps": "mma sweeps",
     "split": "split",
@@ -60,7 +63,9 @@ def test_each_plan(forcing, plan, name):
     checks.check_backward(device, spec, "fp16", counts=(1, 700))
     checks.check_training(device, spec, "fp16", weighted=True, batch=150)
     path = device.engine(spec, "fp16").path(training=True)
-    for word in PLANS[plan].split():
+    inference = device.engine(spec, "fp16").path(training=False)
+    assert ("paired" in inference) == ("mma.sync" in inference and "single" not in plan)
+    for word in set(PLANS[plan].split()) - {"single"}:
         assert {"split": "separate", "mma": "mma.sync"}.get(word, word) in path
 
 
@@ -88,6 +93,54 @@ def test_large_tables(forcing, words):
     spec = ModelSpec(3, 2, HashGrid(4, 2, 30, 2.0, log2_size=19), MLP(16, 1, "tanh"))
     checks.check_training(forcing(words), spec, "fp16")
     assert ("in parts" in forcing(words).engine(spec, "fp16").path(training=True)) == bool(words)
+
+
+@pytest.mark.parametrize(("words", "flagged"), [("parts", False), ("parts split", True)])
+def test_parts_are_updated_while_others_are_scattered(forcing, monkeypatch, words, flagged):
+    """The first parts take one window and two, and the others two stages."""
+    monkeypatch.setattr(overlap, "LEAST_BATCH", 1)
+    monkeypatch.setattr(CudaEngine, "sparse_reads", lambda *_: flagged)
+    forks, overlapped = [], overlap.overlapped
+    monkeypatch.setattr(overlap, "overlapped", lambda *given: forks.append(overlapped(*given)) or forks[-1])
+    spec = ModelSpec(3, 2, HashGrid(5, 2, 17, 1.9, log2_size=18), MLP(16, 1, "tanh"))
+    checks.check_training(forcing(words), spec, "fp16", batch=1300, steps=(1, 2))
+    assert [branch[0].threads for branch in forks[0][0].branches if branch] == [1024, 1024, 128, 128]
+
+
+def test_weights_that_do_not_all_fit_are_partly_streamed(forcing):
+    assert "partly streamed" in forcing("mma 64kib").engine(cases.plain("relu_128"), "fp16").path(training=False)
+
+
+@pytest.mark.parametrize("words", ["", "mma"])
+@pytest.mark.parametrize("winner", [0, 1, -1])
+def test_the_fastest_shape_is_taken_and_remembered(forcing, monkeypatch, words, winner):
+    """The trials run, and leave no trace in the results. Only their times are replaced."""
+    fastest, remembered, seconds = [], {}, autotune.seconds
+
+    def rigged(device, passes, *job):
+        assert min(seconds(device, passes, *job)) > 0
+        fastest.append(passes[winner].plan)
+        return [1 if each is passes[winner] else 2 for each in passes]
+
+    def cached(key, build):
+        return remembered.get(key) or remembered.setdefault(key, build())
+
+    for name, value in {"LEAST_BATCH": 100, "seconds": rigged, "cached": cached}.items():
+        monkeypatch.setattr(autotune, name, value)
+    device, spec = forcing(words), ModelSpec(3, 2, HashGrid(2, 2, 4), MLP(16, 1, "tanh"))
+    checks.check_forward(device, spec, "fp16", counts=(99,))
+    assert not fastest
+    checks.check_forward(device, spec, "fp16", counts=(700,))
+    checks.check_training(device, spec, "fp16")
+    assert [plan.mode.kind for plan in fastest] == ["forward", "train"]
+    engine = forcing(words).engine(spec, "fp16")
+    assert [engine.tuned(plan.mode, 100, {}).plan for plan in fastest[:2]] == fastest
+
+
+@pytest.mark.parametrize("widths", [(3, 5, 6), (7, 10, 1)])
+def test_rows_of_awkward_widths(forcing, widths):
+    grids = tuple(LatentGrid(2 << number, width, 3, number < 2) for number, width in enumerate(widths))
+    checks.check_texels(forcing(), ModelSpec(3, 2, LatentPyramid((41, 30), 2, grids), MLP(16, 1, "silu")), "fp16")
 
 
 @pytest.mark.parametrize(("words", "precision"), [("", "fp16"), ("mma 64kib", "fp16"), ("", "fp32")])

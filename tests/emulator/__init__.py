@@ -5,6 +5,7 @@ It checks indices, layouts, barriers and arithmetic. It says nothing of speed, m
 
 import contextlib
 import ctypes
+import itertools
 import platform
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ import numpy as np
 from shadenet.backends.cache import cached
 from shadenet.backends.cuda.compiler import Binary
 from shadenet.backends.cuda.driver import Chip
+from shadenet.backends.cuda.job import Fork
 from shadenet.errors import OutOfMemoryError
 
 HOPPER = Chip("Emulated", 90, processors=2, shared=227 << 10, cache=50 << 20, memory=1 << 30)
@@ -75,6 +77,11 @@ class EmulatedDriver:
 
     def launch(self, launches, stream=None):
         for each in launches:
+            if isinstance(each, Fork):
+                # Branches may run in any order, and this one is not the host's.
+                for together in itertools.zip_longest(*each.branches[::-1]):
+                    self.launch(filter(None, together))
+                continue
             library, kernel = each.function
             library.launch(kernel, *each.grid, each.threads, each.shared, ctypes.byref(each.job))
         for block in list(self.blocks.values()):

@@ -69,6 +69,8 @@ template <int BYTES> void load_constant(u32* to, const void* from) {
 inline void prefetch(const void*) {}
 inline u32 load_coherent(const void* from) { return *(const u32*)from; }
 
+constexpr bool VECTOR_ATOMICS = true;
+
 template <int N> void atomic_add(float* to, const float* values) {
     emulator::require(uintptr_t(to) % (4 * N) == 0, "a misaligned atomic");
     for (int i = 0; i < N; i++) to[i] += values[i];

@@ -12,7 +12,7 @@ static Dimensions threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emulator {
 
-constexpr int MAX_THREADS = 512, STACK = 1 << 17;
+constexpr int MAX_THREADS = 1024, STACK = 1 << 17;
 
 struct Barrier { unsigned arrived, phase, any[2]; };
 struct Fibre { jmp_buf place; bool done; };

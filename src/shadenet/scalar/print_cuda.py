@@ -73,7 +73,7 @@ class CudaPrinter:
             return f"dx.template add<{each.position}>({self._value(each.value)});"
         offsets, values = (", ".join(map(self._value, group)) for group in (each.offsets, each.values))
         where = f"{each.table.width}, {literal(each.table in self._replicas)}, {self._replicas.get(each.table, 0)}"
-        return f"gradients.scatter<{where}>({{{offsets}}}, {{{values}}});"
+        return f"gradients.template scatter<{where}>({{{offsets}}}, {{{values}}});"
 
     def _value(self, root: Expr) -> str:
         for each in ordered([root], self._names):

@@ -12,7 +12,7 @@ MAX_OWN_STEPS = 4095
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 NEWTON_SCHULZ_STEPS = 5
 MUON_LEAST_NORM = 1e-15
-"""A smaller direction counts as zero. Its squares would underflow float32, and too low a norm makes those steps diverge."""
+"""A smaller direction counts as zero. Its squares would underflow, and too low a norm makes those steps diverge."""
 
 LOSSES = (
     "l2",

@@ -15,7 +15,7 @@ from shadenet.backends.cuda.arrays import DeviceArray
 from shadenet.backends.cuda.compiler import Binary, Source
 from shadenet.backends.cuda.driver import Driver
 from shadenet.backends.cuda.engine import CudaEngine
-from shadenet.backends.cuda.plan import FORCEABLE
+from shadenet.backends.cuda.planner import FORCEABLE
 from shadenet.backends.protocol import Precision
 from shadenet.errors import OutOfMemoryError, size_text
 from shadenet.spec.checks import choice
@@ -118,8 +118,7 @@ class CudaDevice:
     def _switch(self, stream: int) -> None:
         """Calls share parameters and scratch memory, so each waits for the one before, whatever its stream."""
         if stream != self.driver.stream:
-            self.driver.leave_mark()
-            self.driver.follow_mark(stream)
+            self.driver.follow(self.driver.stream, stream)
             self.driver.stream = stream
 
     def synchronize(self) -> None:

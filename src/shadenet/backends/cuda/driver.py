@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from shadenet.backends.cuda.compiler import INSTALL, Binary, Source, compile_source
-from shadenet.backends.cuda.job import Launch
+from shadenet.backends.cuda.job import Fork, Launch
 from shadenet.errors import DeviceError, OutOfMemoryError, size_text
 
 OLDEST = 75
@@ -89,7 +89,11 @@ class Driver:
         self._context = _checked(api.cuDevicePrimaryCtxRetain(handle))
         with self.current():
             self._event = _checked(api.cuEventCreate(api.CUevent_flags.CU_EVENT_DISABLE_TIMING))
-            self._recording = int(_checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_NON_BLOCKING)))
+            self._recording = self._new_stream()
+        self._sides: list[int] = []
+
+    def _new_stream(self) -> int:
+        return int(_checked(self._api.cuStreamCreate(self._api.CUstream_flags.CU_STREAM_NON_BLOCKING)))
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
@@ -99,11 +103,9 @@ class Driver:
         finally:
             self._api.cuCtxPopCurrent()
 
-    def leave_mark(self) -> None:
-        """Note the end of the work queued so far, for `follow_mark` on another stream."""
-        _checked(self._api.cuEventRecord(self._event, self.stream))
-
-    def follow_mark(self, stream: int) -> None:
+    def follow(self, leader: int, stream: int) -> None:
+        """Makes a stream wait for the work that is queued on another so far."""
+        _checked(self._api.cuEventRecord(self._event, leader))
         _checked(self._api.cuStreamWaitEvent(stream, self._event, 0))
 
     def allocate(self, size: int) -> int:
@@ -159,15 +161,26 @@ class Driver:
             each = _checked(self._api.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, shared))
         return int(each) * self.chip.processors
 
-    def launch(self, launches: Sequence[Launch], stream: int | None = None) -> None:
+    def launch(self, launches: Sequence[Launch | Fork], stream: int | None = None) -> None:
         """Only while `current`."""
         call, stream = self._api.cuLaunchKernel, self.stream if stream is None else stream
         for each in launches:
+            if isinstance(each, Fork):
+                self._fork(each.branches, stream)
+                continue
             result = call(each.function, *each.grid, 1, each.threads, 1, 1, each.shared, stream, each.arguments, 0)
             if result[0]:
                 _checked(result)
 
-    def record(self, launches: Sequence[Launch]) -> Callable[[], None]:
+    def _fork(self, branches: list[list[Launch]], stream: int) -> None:
+        self._sides += [self._new_stream() for _ in branches[len(self._sides) :]]
+        for side, branch in zip(self._sides, branches):
+            self.follow(stream, side)
+            self.launch(branch, side)
+        for side in self._sides[: len(branches)]:
+            self.follow(side, stream)
+
+    def record(self, launches: Sequence[Launch | Fork]) -> Callable[[], None]:
         """Returns a function that queues all of them at the cost of one."""
         api = self._api
         _checked(api.cuStreamBeginCapture(self._recording, api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED))

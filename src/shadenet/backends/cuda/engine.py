@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from shadenet.backends.cuda import autotune
 from shadenet.backends.cuda.arrays import DeviceArray
 from shadenet.backends.cuda.job import Fields, Launch
-from shadenet.backends.cuda.passes import Pass
+from shadenet.backends.cuda.passes import Pass, choose
 from shadenet.backends.cuda.plan import Mode, packed_layers
 from shadenet.backends.cuda.run import CudaRun
 from shadenet.backends.cuda.source import UPDATE_THREADS, update_source
@@ -51,9 +52,16 @@ class CudaEngine:
 
     def compiled(self, mode: Mode) -> Pass:
         if mode not in self._passes:
-            self._passes[mode] = Pass(self.device, self.spec, self._program, mode, self.half)
+            self._passes[mode] = Pass(self.device, choose(self.device, self.spec, self._program, mode, self.half))
         if mode.kind == "train":
             self._latest_training = mode
+        return self._passes[mode]
+
+    def tuned(self, mode: Mode, count: int, job: Fields) -> Pass:
+        """The first large batch settles a pass's shape, but for a deterministic one, whose sums would depend on it."""
+        usual = self.compiled(mode)
+        if usual.rivals and count >= autotune.LEAST_BATCH and not mode.exact:
+            self._passes[mode] = autotune.fastest(self.device, usual, self._program, count, job)
         return self._passes[mode]
 
     def path(self, training: bool) -> str:
@@ -100,7 +108,7 @@ class CudaEngine:
         key = x.rows, y.rows, x.shape
         if key != weights.latest_forward[0]:
             job = weights.fields | {"x": x.rows, "y": y.rows}
-            weights.latest_forward = key, *self.compiled(Mode("forward")).launches(len(x), job)
+            weights.latest_forward = key, *self.tuned(Mode("forward"), len(x), job).launches(len(x), job)
         self.device.driver.launch(weights.latest_forward[1])
 
     def backward(

@@ -1,14 +1,14 @@
 """The one argument of every kernel, as `kernels/job.cuh` declares it, and a launch that carries one."""
 
 import ctypes
-from typing import Any
+from typing import Any, NamedTuple
 
 _ROWS = ("x", "y", "v", "dx", "ddy", "weights")
 _POINTERS = (
     *("texels", "layout", "source", "hyper", "counters", "parameters", "tables", "packed", "gradient", "exact"),
     *("touched", "replicas", "scratch", "first", "second", "average", "tasks"),
 )
-_COUNTS = ("begin", "end", "rows", "stride", "size", "sparse", "frozen")
+_COUNTS = ("begin", "end", "rows", "stride", "size", "sparse", "frozen", "part", "tickets")
 
 
 class _Job(ctypes.Structure):
@@ -29,6 +29,12 @@ class Launch:
 
     def __init__(self, function: Any, grid: tuple[int, int], threads: int, shared: int, fields: Fields) -> None:
         self.function, self.grid, self.threads, self.shared = function, grid, threads, shared
-        self.job = _Job(**fields)
+        self.fields, self.job = fields, _Job(**fields)
         self._list = ctypes.c_void_p(ctypes.addressof(self.job))
         self.arguments = ctypes.addressof(self._list)
+
+
+class Fork(NamedTuple):
+    """Runs of launches that may overlap each other. All follow what came before, and precede what comes after."""
+
+    branches: list[list[Launch]]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from shadenet.backends.cuda.arrays import DeviceArray, allocate
 from shadenet.backends.cuda.job import Fields, Launch
-from shadenet.backends.cuda.plan import CORE, GROUP, TEAM, Mode, Plan, plans
+from shadenet.backends.cuda.plan import CORE, GROUP, TEAM, Mode, Plan
+from shadenet.backends.cuda.planner import plans
 from shadenet.backends.cuda.source import PassSource, pass_source
 from shadenet.scalar.program import EncodingProgram
 from shadenet.spec.checks import round_up
@@ -24,20 +26,28 @@ _WORK = 1 << 34
 """Multiply-adds in a launch without tensor cores: a few hundredths of a second on the slowest GPU."""
 
 
-def choose(
-    device: CudaDevice, spec: ModelSpec, program: EncodingProgram, mode: Mode, half: bool
-) -> tuple[Plan, PassSource]:
+class Choice(NamedTuple):
+    """`rivals` are the plan's other shapes, which have not been compiled."""
+
+    plan: Plan
+    generated: PassSource
+    rivals: Sequence[Plan] = ()
+
+
+def choose(device: CudaDevice, spec: ModelSpec, program: EncodingProgram, mode: Mode, half: bool) -> Choice:
     """The first plan that compiles without spilling registers, or else the last."""
-    for plan in plans(spec, mode, half, device.driver.chip, device.forced):
-        generated = pass_source(plan, program, half)
-        if not device.binary(generated.source).spilled:
-            break
-    return plan, generated
+    for shapes in plans(spec, mode, half, device.driver.chip, device.forced):
+        for number, plan in enumerate(shapes, 1):
+            choice = Choice(plan, pass_source(plan, program, half), shapes[number:])
+            if not device.binary(choice.generated.source).spilled:
+                return choice
+    return choice
 
 
 class Pass:
-    def __init__(self, device: CudaDevice, spec: ModelSpec, program: EncodingProgram, mode: Mode, half: bool) -> None:
-        self.plan, self._generated = plan, generated = choose(device, spec, program, mode, half)
+    def __init__(self, device: CudaDevice, choice: Choice) -> None:
+        self.plan, self.generated, self.rivals = plan, generated, _ = choice
+        spec = plan.spec
         self._device, chip, memory = device, device.driver.chip, plan.memory
         self._function = device.kernel(generated.source, "pass", memory.shared)
         self._blocks = device.driver.resident_blocks(self._function, plan.threads, memory.shared)
@@ -46,7 +56,7 @@ class Pass:
             self._blocks = max(1, min(self._blocks, budget // memory.record))
         self._staged = generated.parts > 1 and bool(spec.layers)
         self._record = memory.record // (plan.span // 2) * bool(plan.teams)
-        self._per_sample = self._record + 4 * generated.needed * self._staged
+        self._per_sample = self._record + (2 * generated.needed + 4) * self._staged
         work = spec.multiply_adds // (8 if plan.teams else 1) + 64 * spec.features
         self._slab = round_up(min(_WORK // work, budget // max(1, self._per_sample)) + 1, TEAM)
         self._scratch: DeviceArray | None = None
@@ -60,17 +70,21 @@ class Pass:
 
     @cached_property
     def _replicas(self) -> DeviceArray:
-        return self._device.zeros((self._blocks * self._generated.replica_size,))
+        return self._device.zeros((self._blocks * self.generated.replica_size,))
 
     def _even_slab(self, count: int) -> int:
         return round_up(-(-count // -(-count // self._slab)), TEAM)
+
+    def ends_in_one_scatter(self, count: int) -> bool:
+        """Whether the last launch gives all tables their whole gradients, in parts that have edges."""
+        return self._staged and bool(self.generated.edges) and count <= self._slab
 
     def demand(self, count: int) -> tuple[int, int]:
         """Bytes of `replicas`, which start as zeros, and of `scratch`."""
         slab = self._even_slab(count)
         blocks = min(self._blocks, slab // self.plan.span)
         scratch = slab * self._per_sample if self.plan.teams else blocks * self.plan.memory.record
-        return blocks * self._generated.replica_size * 4, scratch
+        return blocks * self.generated.replica_size * 4, scratch
 
     def launches(self, count: int, fields: Fields) -> tuple[list[Launch], object]:
         """For slots 0 to `count`. Also returns the scratch memory that they use."""
@@ -85,7 +99,7 @@ class Pass:
 
     def launches_within(self, count: int, fields: Fields) -> list[Launch]:
         """The same, where `fields` has the memory that `demand` asks for. With `dx`, `gradient` may be zero."""
-        plan, generated, device, slab = self.plan, self._generated, self._device, self._even_slab(count)
+        plan, generated, device, slab = self.plan, self.generated, self._device, self._even_slab(count)
         if self._staged:
             fields = fields | {"v": (fields["scratch"] + slab * self._record, slab, 1)}
         launches, inputs = [], plan.mode.input_gradient

@@ -1,16 +1,13 @@
-"""Choosing kernels for a model and a chip, and laying out their memory."""
+"""One way to run a pass, and the layout of its memory."""
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from shadenet.backends.cuda.driver import Chip
 from shadenet.scalar.functions import slope_follows_from_value
 from shadenet.spec.checks import round_up
 from shadenet.spec.model import ModelSpec
-from shadenet.spec.network import MAX_WIDTH
 from shadenet.spec.training import Loss
 
 CORE, GROUP = 128, 1024
@@ -18,13 +15,6 @@ CORE, GROUP = 128, 1024
 TEAM = 128
 PANELS = 2 * 16 * 68 * 4
 """Shared memory for `product.cuh`."""
-FORCEABLE = ("mma", "sweeps", "split", "streamed", "general", "parts", "64kib", "99kib")
-_UNROLLED = 1 << 19
-"""Multiply-adds. The fused kernel unrolls them all, and more would take over a minute to compile."""
-_SUMS_AND_OPERANDS = 200
-"""Of a thread's 255 registers, those that addresses and encodings leave."""
-_SWEEP_SUMS, _MOST_SWEEPS = 160, 4
-"""Each sweep computes the layers below it again, so with more of them it is faster to keep every value."""
 
 
 class Mode(NamedTuple):
@@ -108,11 +98,14 @@ class Plan:
     mode: Mode
     teams: int = 0
     split: bool = False
-    resident: bool = False
+    resident: int = 0
+    """The layers, from the first, whose weights are in shared memory."""
     wgmma: bool = False
     in_parts: bool = False
     cuts: tuple[int, ...] = ()
     """The layers at which a sweep over the batch stops, for the next to go on below."""
+    paired: bool = False
+    """Whether a warp takes its rows of both tiles through the layers at once."""
 
     def __str__(self) -> str:
         if not self.teams:
@@ -120,7 +113,9 @@ class Plan:
         if not self.spec.layers:
             return "encoding alone" + ", tables in parts" * self.in_parts
         words = ["fused on tensor cores", "wgmma" if self.wgmma else "mma.sync"]
-        words += ["resident weights" if self.resident else "streamed weights"]
+        streamed = len(self.spec.layers) - self.resident
+        words += ["partly " * (self.resident > 0) + "streamed weights" if streamed else "resident weights"]
+        words += ["paired tiles"] * self.paired
         words += [f"{len(self.cuts) + 1} sweeps"] * bool(self.cuts)
         return ", ".join(words + ["separate weight gradients"] * self.split + ["tables in parts"] * self.in_parts)
 
@@ -141,9 +136,13 @@ class Plan:
     def keeps_slopes(self) -> bool:
         return not slope_follows_from_value(self.spec.layers[0].activation)
 
+    @property
+    def resident_bytes(self) -> int:
+        return sum(2 * layer.k * layer.n for layer in packed_layers(self.spec)[0][: self.resident])
+
     @cached_property
     def memory(self) -> Memory:
-        layers, packed = packed_layers(self.spec)
+        layers, _ = packed_layers(self.spec)
         if not self.teams:
             width = self.spec.features + sum(layer.outputs for layer in layers)
             return Memory(layers, PANELS, 3 * width * TEAM * 4 * (2 if self.mode.kind == "second" else 1))
@@ -151,7 +150,7 @@ class Plan:
             return Memory(layers, 0, 0)
         summed = self.mode.kind != "forward" and not self.split
         features = layers[0].k // 8 * GROUP
-        shared, stash, sweeps = packed * self.resident, 0, list[Sweep]()
+        shared, stash, sweeps = self.resident_bytes, 0, list[Sweep]()
         for number, layer in enumerate(layers):
             layers[number] = layer._replace(shared_bias=shared, flipped=layer.sums_by_input and not self.split)
             shared += layer.n * 4 * (layer.bias >= 0)
@@ -187,54 +186,3 @@ class Plan:
         sums = itertools.accumulate((each.registers for each in layers), initial=0)
         places = zip(values if hidden else [0, *values], deltas, slopes, sums)
         return [each._replace(values=v, deltas=d, slopes=s, sums=r) for each, (v, d, s, r) in zip(layers, places)], end
-
-
-def _cuts(layers: list[Placed], registers: int) -> tuple[int, ...]:
-    """The lowest layer of each sweep but the last, where a sweep takes as many as fit."""
-    cuts, used = [], 0
-    for number, layer in reversed([*enumerate(layers)]):
-        if used and used + layer.registers > registers:
-            cuts.append(number + 1)
-            used = 0
-        used += layer.registers
-    return tuple(reversed(cuts))
-
-
-def shared_limit(chip: Chip, forced: frozenset[str]) -> int:
-    return min([chip.shared, *(int(word[:-3]) * 1024 for word in forced if word.endswith("kib"))])
-
-
-def plans(spec: ModelSpec, mode: Mode, half: bool, chip: Chip, forced: frozenset[str]) -> Iterator[Plan]:
-    """Those that fit in shared memory, the fastest first. The last always works; others may turn out to spill."""
-    gradients = mode.kind != "forward"
-    tables = (spec.size - spec.network_size) * 6  # A half and its gradient.
-    scattered = tables > chip.cache and not mode.texels
-    in_parts = mode.kind in ("backward", "train") and (scattered or "parts" in forced)
-    # A tangent takes no bias, and on tensor cores a bias's gradient is the sum over all rows.
-    general = "general" in forced or (mode.kind == "second" and any(layer.bias is not None for layer in spec.layers))
-    if not general and not spec.layers and mode.kind != "train":
-        yield Plan(spec, mode, 4, in_parts=in_parts)
-        return  # Where this spills, the general kernel does too.
-    if not general and half and spec.layers and spec.features <= MAX_WIDTH and spec.multiply_adds <= _UNROLLED:
-        widest = max(round_up(width, 16) for layer in spec.layers for width in layer[:2])
-        operands = widest // 2 + 16 if widest <= 64 else widest // 2 + 32
-        splits = [True] if gradients and forced & {"split", "sweeps"} else [False, True][: 1 + gradients]
-        layers, _ = packed_layers(spec)
-        largest = max(layer.registers for layer in layers)
-        cuts = _cuts(layers, largest if "sweeps" in forced else _SWEEP_SUMS)
-        sweepable = mode.kind != "second" and "split" not in forced and largest <= _SWEEP_SUMS
-        for resident, split in itertools.product([False] if "streamed" in forced else [True, False], splits):
-            wgmma = chip.architecture == 90 and resident and "mma" not in forced
-            if split and resident and sweepable and (0 < len(cuts) < _MOST_SWEEPS or "sweeps" in forced):
-                plan = Plan(spec, mode, 2, False, True, wgmma, in_parts, cuts)
-                if plan.memory.shared <= shared_limit(chip, forced):
-                    yield plan
-            for teams in (4, 3, 2, 1):
-                plan = Plan(spec, mode, teams, split, resident, wgmma, in_parts)
-                spare = 255 - min(255, 512 // teams)
-                registers = plan.memory.sweeps[0].sums + operands + spare - 16 * (not gradients and teams > 2)
-                if plan.memory.shared <= shared_limit(chip, forced) and registers <= _SUMS_AND_OPERANDS:
-                    yield plan
-                    if teams <= 2:  # Fewer would get no more registers.
-                        break
-    yield Plan(spec, mode)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from shadenet.backends.cuda import overlap
 from shadenet.backends.cuda.arrays import DeviceArray
-from shadenet.backends.cuda.job import Fields, Launch
+from shadenet.backends.cuda.job import Fields, Fork, Launch
 from shadenet.backends.cuda.plan import Mode
 from shadenet.backends.cuda.source import LISTED, UPDATE_THREADS, update_source
 from shadenet.backends.protocol import Pairs, Source
@@ -27,7 +28,7 @@ class _Step:
     """`key` says for what source and settings. `memory` is what the launches use and nothing else keeps alive."""
 
     key: object
-    launches: list[Launch]
+    launches: list[Launch | Fork]
     memory: object
     replay: Callable[[], None] | None = None
 
@@ -52,9 +53,9 @@ class CudaRun(BaseRun):
         flags = {"sparse": self.recipe.sparse, "frozen": self.recipe.frozen}
         return self._weights.fields | {name: array.address for name, array in arrays.items()} | flags
 
-    def _over_tasks(self, name: str, job: Fields) -> Launch:
-        tasks, shared = self._tasks["touched" in job], self._shared if name == "update" else 0
-        job = job | {"tasks": tasks.address, "scratch": self._muon_scratch.address}
+    def _over_tasks(self, name: str, job: Fields, tasks: DeviceArray | None = None) -> Launch:
+        tasks, shared = tasks or self._tasks["touched" in job], self._shared if name == "update" else 0
+        job = {"tickets": len(tasks)} | job | {"tasks": tasks.address, "scratch": self._muon_scratch.address}
         function = self._engine.device.kernel(self._source, name, shared)
         return Launch(function, (len(tasks), 1), UPDATE_THREADS, shared, job)
 
@@ -78,10 +79,20 @@ class CudaRun(BaseRun):
         if recipe.sparse and self._engine.sparse_reads(batch):
             job["touched"] = self.touched.address
         mode = Mode("train", loss=recipe.loss, texels=words is not None, exact=recipe.deterministic)
-        launches, scratch = self._engine.compiled(mode).launches(batch, job)
+        compiled = self._engine.tuned(mode, batch, job)
+        launches, scratch = compiled.launches(batch, job)
         if recipe.deterministic:
             grid = self.spec.size // UPDATE_THREADS + 1, 1
             launches.append(Launch(device.kernel(self._source, "resolve"), grid, UPDATE_THREADS, 0, job))
+        elif compiled.ends_in_one_scatter(batch) and batch >= overlap.LEAST_BATCH:
+            fork, memory = overlap.overlapped(
+                device,
+                compiled.generated,
+                launches.pop(),
+                device.download(self._tasks["touched" in job]),
+                lambda fields, tasks: self._over_tasks("update", job | fields, tasks),
+            )
+            return _Step(key, [*launches, fork], (words, scratch, memory))
         return _Step(key, [*launches, self._over_tasks("update", job)], (words, scratch))
 
     def train(self, source: Source, steps: int) -> None:

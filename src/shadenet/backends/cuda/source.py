@@ -17,13 +17,13 @@ from shadenet.scalar.program import Accumulate, EncodingProgram, Scatter, Statem
 from shadenet.spec.checks import round_up
 from shadenet.spec.model import BLOCK, ModelSpec
 from shadenet.spec.network import Activation
-from shadenet.spec.training import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Loss, Muon, Optimizer
+from shadenet.spec.training import MUON_LEAST_NORM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Loss, Muon, Optimizer
 
 UPDATE_THREADS = 256
 LISTED = 2048
 """Blocks of `BLOCK` parameters in a task that goes by the flags of touched blocks."""
 _REPLICA_FLOATS = 8192
-_PART_FLOATS = 1 << 20
+_PART_FLOATS = 1 << 15
 _MUON_BYTES = 64 << 10
 
 
@@ -34,6 +34,8 @@ class PassSource(NamedTuple):
     needed: int
     parts: int
     replica_size: int
+    edges: tuple[int, ...]
+    """Where each part's parameters begin, and the last one's end. Empty unless they are such runs of whole blocks."""
 
 
 @functools.cache
@@ -62,7 +64,7 @@ def _replicas(program: EncodingProgram) -> tuple[dict[Table, int], int]:
 
 
 def _parts(statements: Sequence[Statement]) -> list[list[Statement]]:
-    """Runs of whole tables that together stay in the cache."""
+    """Each table alone, but for runs of small ones."""
     parts: list[list[Statement]] = [[]]
     tables: dict[Table, int] = {}
     for each in (each for each in statements if isinstance(each, Scatter)):
@@ -74,6 +76,15 @@ def _parts(statements: Sequence[Statement]) -> list[list[Statement]]:
             tables[each.table] = size
         parts[-1].append(each)
     return parts
+
+
+def _edges(spec: ModelSpec, parts: list[list[Statement]]) -> tuple[int, ...]:
+    spans = [[each.table.span for each in part if isinstance(each, Scatter)] for part in parts]
+    if len(parts) < 2 or not all(part and all(part) for part in spans):
+        return ()
+    # Tables come in the order of their parameters, and no two parts share one.
+    starts = [min(span[0] for span in part if span) for part in spans]
+    return () if any(start % BLOCK for start in starts) else (*starts, spec.size)
 
 
 def _features_needed(statements: Sequence[Statement]) -> int:
@@ -115,14 +126,14 @@ def pass_source(plan: Plan, program: EncodingProgram, half: bool) -> PassSource:
         constants |= {
             "DIRECT": padding is not None and spec.inputs > 8,
             "PADDING": padding or 0.0,
-            "RESIDENT": plan.resident,
+            "RESIDENT": plan.resident_bytes,
+            "PAIRED": plan.paired,
             "WGMMA": plan.wgmma,
             "RELU": hidden.name == "relu",
             "KEEPS_SLOPES": plan.keeps_slopes,
             "LEAK": hidden.slope if hidden.name == "leaky_relu" else 1.0,
             "HAS_TABLES": bool(program.reads),
             "CHUNK": 64,
-            "PACKED": packed_layers(spec)[1],
             "ONES": memory.ones,
             "PEAKS": memory.peaks,
             "TEAMS_START": memory.ones + CORE,
@@ -154,7 +165,7 @@ def pass_source(plan: Plan, program: EncodingProgram, half: bool) -> PassSource:
         encode_backward=[CudaPrinter(shifts).run(part) for part in parts],
         replicas=[(table.span[0], sum(table.span), shift) for table, shift in shifts.items() if table.span],
     )
-    return PassSource(source, int(constants["NEEDED"]), len(parts), replica_size)
+    return PassSource(source, int(constants["NEEDED"]), len(parts), replica_size, _edges(spec, parts))
 
 
 def update_source(spec: ModelSpec, rules: Sequence[Optimizer], half: bool) -> tuple[Source, int]:
@@ -180,6 +191,7 @@ def update_source(spec: ModelSpec, rules: Sequence[Optimizer], half: bool) -> tu
             "QUANTISED": quantised,
             "MUON": muon,
             "TENSOR_MUON": tensor_muon,
+            "LEAST_SQUARES": MUON_LEAST_NORM**2,
             "SCHULZ_STEPS": NEWTON_SCHULZ_STEPS,
             **dict(zip(("SCHULZ_A", "SCHULZ_B", "SCHULZ_C"), NEWTON_SCHULZ)),
         },

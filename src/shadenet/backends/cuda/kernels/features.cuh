@@ -28,6 +28,28 @@ struct Features {
     }
 };
 
+// A sample's gradient of the features, waiting in `job.v` for `parts.cuh`: a [pair, sample] array of halves, and then
+// a row with the factor of each tile's 16 samples.
+struct Staged {
+    u32 *first, pitch;
+    float* factor;
+
+    INLINE Staged(const Job& job, u32 slot) : first((u32*)job.v.data + (slot - job.begin)), pitch(job.v.row_step) {
+        forget(pitch);
+        factor = job.v.data + (NEEDED / 2 * pitch + (slot - job.begin) / 16);
+    }
+
+    INLINE void put(const Features& df) const {
+        UNROLL for (int i = 0; i < NEEDED; i += 8) {
+            const Vector<u32, 4> words = *(const Vector<u32, 4>*)(df.row + i / 8 * GROUP);
+            UNROLL for (int w = 0; w < 4; w++) first[(i / 2 + w) * pitch] = words.at[w];
+        }
+        if (lane() % 16 == 0) *factor = df.factor;
+    }
+
+    template <int I> INLINE float get() const { return unpack(word<u32>(first, I / 2 * pitch), I % 2) * word<float>((u32*)factor, 0); }
+};
+
 // The power of two that brings `peak` to between 1 and 2, within limits.
 INLINE float unit_factor(float peak, float limit) {
     return fminf(__uint_as_float((254 - op_min(__float_as_uint(peak) >> 23, 253u)) << 23), limit);

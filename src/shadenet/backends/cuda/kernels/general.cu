@@ -7,6 +7,16 @@
 
 constexpr int PITCH = KIND == SECOND ? 256 : 128;
 
+// One sample's features in a [feature, sample] array.
+struct Column {
+    float* first;
+    u32 pitch;
+
+    INLINE float& operator[](int feature) const { return first[feature * pitch]; }
+    template <int I> INLINE float get() const { return (*this)[I]; }
+    template <int I> INLINE void put(float value) const { (*this)[I] = value; }
+};
+
 // What lies between two layers: values before the activation and after it, and their gradient.
 struct Boundary {
     float* start;

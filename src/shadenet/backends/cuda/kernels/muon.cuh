@@ -13,7 +13,7 @@ INLINE float inverse_norm(const float* values, int count) {
     squares = 0;
     for (int warp = 0; warp < THREADS / 32; warp++) squares += partial[warp];
     __syncthreads();
-    return squares > 0 ? 1 / sqrtf(squares) : 0;
+    return squares > LEAST_SQUARES ? 1 / sqrtf(squares) : 0;
 }
 
 // Rows of halves in shared memory. Eight spare columns keep eight rows in different banks.

@@ -95,6 +95,8 @@ INLINE u32 load_coherent(const void* from) {
 
 INLINE void prefetch(const void* line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
 
+constexpr bool VECTOR_ATOMICS = __CUDA_ARCH__ >= 900;
+
 template <int N> INLINE void atomic_add(float* to, const float* v) {
 #if __CUDA_ARCH__ >= 900
     if constexpr (N == 4)

@@ -116,13 +116,3 @@ INLINE float judge(const Job& job, u32 row, int column, u32 fetched, float y, fl
     loss += result.value * weight;
     return result.slope * weight;
 }
-
-// One sample's features in a [feature, sample] array.
-struct Column {
-    float* first;
-    u32 pitch;
-
-    INLINE float& operator[](int feature) const { return first[feature * pitch]; }
-    template <int I> INLINE float get() const { return (*this)[I]; }
-    template <int I> INLINE void put(float value) const { (*this)[I] = value; }
-};

@@ -18,12 +18,18 @@ template <class T> INLINE void trade(T& first, T& second) {
     second = odd ? second : got;
 }
 
+// A load or an addition costs the same for one value as for four. So a row of an awkward width goes by the aligned
+// fours that it may span, where they are fewer than its own aligned pieces.
+constexpr int spanned(int width) { return round_up(width + 4 - widest(width, 4), 4); }
+constexpr bool awkward(int width) { return spanned(width) / 4 < width / widest(width, 4); }
+
 // Loads in flight. They are unpacked apart, so that many can start before the first is waited for.
 template <class T, int WIDTH, int ROWS> struct Gathered {
-    static constexpr int PIECE = widest(WIDTH, 16 / sizeof(T));
+    static constexpr bool MOVED = sizeof(T) == 2 && awkward(WIDTH);
+    static constexpr int LOADED = MOVED ? spanned(WIDTH) : WIDTH, PIECE = MOVED ? 4 : widest(WIDTH, 16 / sizeof(T));
     static constexpr int PER_WORD = sizeof(T) == 2 && PIECE > 1 ? 2 : 1;
     static constexpr bool TRADED = ROWS == 2 && PIECE == WIDTH && WIDTH * sizeof(T) <= 8;
-    u32 words[ROWS][WIDTH / PER_WORD];
+    u32 words[ROWS][LOADED / PER_WORD], offsets[ROWS];
 };
 
 template <int WIDTH, class T, int ROWS>
@@ -32,9 +38,13 @@ INLINE Gathered<T, WIDTH, ROWS> gather(const T* tables, const u32 (&offsets)[ROW
     G gathered;
     u32 at[2] = {offsets[0], offsets[ROWS - 1]};
     if constexpr (G::TRADED) trade(at[0], at[1]);
-    UNROLL for (int row = 0; row < ROWS; row++)
-        UNROLL for (int i = 0; i < WIDTH; i += G::PIECE)
-            load_constant<G::PIECE * sizeof(T)>(gathered.words[row] + i / G::PER_WORD, tables + at[row] + i);
+    UNROLL for (int row = 0; row < ROWS; row++) {
+        gathered.offsets[row] = at[row];
+        UNROLL for (int i = 0; i < G::LOADED; i += G::PIECE) {
+            const T* from = !G::MOVED ? tables + at[row] + i : i < WIDTH ? tables + (at[row] & ~3u) + i : tables + (at[row] + WIDTH - 1 & ~3u);
+            load_constant<G::PIECE * sizeof(T)>(gathered.words[row] + i / G::PER_WORD, from);
+        }
+    }
     return gathered;
 }
 
@@ -45,10 +55,16 @@ template <class T, int WIDTH, int ROWS> INLINE Floats<WIDTH * ROWS> unpack(Gathe
     if constexpr (G::TRADED) {
         UNROLL for (int i = 0; i < WIDTH / G::PER_WORD; i++) trade(gathered.words[0][i], gathered.words[1][i]);
     }
+    UNROLL for (int row = 0; row < ROWS * G::MOVED; row++) {
+        u32 (&words)[G::LOADED / G::PER_WORD] = gathered.words[row], offset = gathered.offsets[row];
+        UNROLL for (int i = 1; i < G::LOADED / 2; i++) words[i - 1] = offset & 2 ? words[i] : words[i - 1];
+        UNROLL for (int i = 0; i < (WIDTH + 1) / 2 * (WIDTH % 2); i++)
+            words[i] = (u64(words[least(i + 1, G::LOADED / 2 - 1)]) << 32 | words[i]) >> offset % 2 * 16;
+    }
     Floats<WIDTH * ROWS> result;
     UNROLL for (int i = 0; i < WIDTH * ROWS; i++) {
         const u32 bits = gathered.words[i / WIDTH][i % WIDTH / G::PER_WORD];
-        result.values[i] = sizeof(T) == 2 ? unpack(bits, i % G::PER_WORD) : __uint_as_float(bits);
+        result.values[i] = sizeof(T) == 2 ? unpack(bits, i % WIDTH % G::PER_WORD) : __uint_as_float(bits);
     }
     return result;
 }
@@ -101,6 +117,22 @@ template <bool EXACT, int REPLICA_SIZE, bool OPTIONAL> struct Gradients {
 
     template <int WIDTH, bool REPLICATED, int SHIFT, int ROWS>
     INLINE void scatter(const u32 (&offsets)[ROWS], const float (&values)[ROWS * WIDTH]) const {
+        constexpr int N = widest(WIDTH, 4), PADDED = spanned(WIDTH);
+        if constexpr (VECTOR_ATOMICS && !EXACT && awkward(WIDTH)) {
+            UNROLL for (int row = 0; row < ROWS; row++) {
+                float moved[PADDED] = {};
+                UNROLL for (int i = 0; i < WIDTH; i++) moved[i] = values[row * WIDTH + i];
+                UNROLL for (int by = N; by < 4; by *= 2)
+                    UNROLL for (int i = PADDED - 1; i >= 0; i--) moved[i] = !(offsets[row] & by) ? moved[i] : i < by ? 0 : moved[i - by];
+                scatter_aligned<PADDED, REPLICATED, SHIFT>({offsets[row] & ~3u}, moved);
+            }
+        } else {
+            scatter_aligned<WIDTH, REPLICATED, SHIFT>(offsets, values);
+        }
+    }
+
+    template <int WIDTH, bool REPLICATED, int SHIFT, int ROWS>
+    INLINE void scatter_aligned(const u32 (&offsets)[ROWS], const float (&values)[ROWS * WIDTH]) const {
         constexpr int N = widest(WIDTH, 4);
         UNROLL for (int first = 0; first < ROWS * WIDTH; first += 2 * N) {
             const int second = first + N < ROWS * WIDTH ? first + N : first;

@@ -9,12 +9,11 @@
 // To second order, a team has 64 samples. Of a warp's 16 rows, the last eight are the first eight's derivatives along v,
 // so a thread holds each value in an even word and its tangent in the next, and the products are the same.
 #include "features.cuh"
+#include "layers.cuh"
 #include "weight_sums.cuh"
 
 constexpr bool GRADIENTS = KIND != FORWARD, SUMMED = GRADIENTS && !SPLIT, TANGENTS = KIND == SECOND;
-constexpr int LAST = LAYERS[DEPTH - 1].n();
-// Sums that hold outputs, and whether their targets can wait in registers while the layers run.
-constexpr int LIVE = round_up(OUTPUTS, 8) / 2;
+// Whether the targets can wait in registers while the layers run.
 constexpr bool EARLY = LIVE <= 8;
 
 template <int SWEEP> struct Team {
@@ -44,24 +43,6 @@ template <int SWEEP> struct Team {
         tile.template store<WGMMA && !SPLIT>(stash + offset);
     }
 
-    template <int L> static INLINE const u8* matrix(const Job& job) {
-        constexpr int OFFSET = LAYERS[L].packed;
-        return (RESIDENT ? shared_memory() : job.packed) + OFFSET;
-    }
-
-    template <int L, int FIRST, int N> INLINE void affine(float* z, const Tile<LAYERS[L].k()>& a) const {
-        constexpr Layer layer = LAYERS[L];
-        constexpr int ROW = layer.k() / 8 * CORE;
-        if constexpr (layer.bias >= 0) {
-            UNROLL for (int i = 0; i < N / 2; i += 4) {
-                const auto bias = *(const Vector<float, 2>*)(shared_memory() + layer.shared_bias + (FIRST + column_of(i)) * 4);
-                z[i] = z[i + 2] = bias.at[0], z[i + 1] = z[i + 3] = bias.at[1];
-            }
-        }
-        multiply<WGMMA, RESIDENT, N, (layer.bias >= 0), false>(z, a, {matrix<L>(job) + FIRST / 8 * ROW, CORE, ROW});
-        settle<WGMMA, N / 2>(z);
-    }
-
     // Makes a tile a CHUNK at a time, and keeps it at OFFSET unless that is negative. With several sweeps, registers are
     // so scarce that the earlier chunks wait there, or else at SPARE.
     template <int W, int OFFSET, int SPARE, class Make> INLINE Tile<W> assemble(Make make) const {
@@ -87,11 +68,11 @@ template <int SWEEP> struct Team {
         return assemble<LAYERS[L].n(), KEPT ? LAYERS[L + 1].values : -1, 2 * FEATURE_BYTES>([&](auto first, auto width) {
             constexpr int AT = first.value, N = width.value, SLOPES = LAYERS[L + 1].slopes + AT / 8 * GROUP;
             float z[N / 2];
-            affine<L, AT, N>(z, a);
+            affine<L, AT, N>(job, z, a);
             Tile<N> values, slopes;
             UNROLL for (int w = 0; w < N / 4; w++) {
                 const Curve low = hidden(z[2 * w]), high = hidden(z[2 * w + 1]);
-                values.words[w] = RELU ? pack_relu(z[2 * w], z[2 * w + 1]) : pack(low.value, high.value);
+                values.words[w] = activated(z[2 * w], z[2 * w + 1]);
                 slopes.words[w] = pack(low.slope, high.slope);
                 if constexpr (TANGENTS) {
                     w++;
@@ -109,11 +90,6 @@ template <int SWEEP> struct Team {
     INLINE void fetch_targets() {
         UNROLL for (int i = 0; i < LIVE; i++)
             if (i / 4 * 8 + i % 2 < OUTPUTS) targets[i] = fetch_target(job, rows[i / 2 % 2], least(column_of(i), OUTPUTS - 1));
-    }
-
-    INLINE void write_outputs(const float* z) const {
-        UNROLL for (int i = 0; i < LIVE; i++)
-            if (counts(i)) write_output(job.y, first_slot + row_of(i), column_of(i), output(z[i]).value);
     }
 
     INLINE Tile<LAST> output_gradient(float* z) {
@@ -215,7 +191,7 @@ template <int SWEEP> struct Team {
         Tile<N> kept, below;
         if constexpr (L > 0 && SWEEP_COUNT == 1) kept.template load<!SPLIT>(stash + KEPT);
         float g[N / 2];
-        multiply<WGMMA, RESIDENT, N, false, true>(g, deltas, {matrix<L>(job) + AT / 8 * CORE, ROW, CORE});
+        multiply<WGMMA, IS_RESIDENT<L>, N, false, true>(g, deltas, {matrix<L>(job) + AT / 8 * CORE, ROW, CORE});
         settle<WGMMA, N / 2>(g);
         UNROLL for (int w = 0; w < N / 4; w++) below.words[w] = pack(g[2 * w], g[2 * w + 1]);
         if constexpr (L > 0 && SWEEP_COUNT > 1) kept.template load<true>(stash + KEPT);
@@ -263,10 +239,10 @@ template <int SWEEP> struct Team {
             if (const float theirs = recorded_scale(); theirs != scale) rescale(theirs);
         } else {
             float z[LAST / 2];
-            affine<L, 0, LAST>(z, a);
+            affine<L, 0, LAST>(job, z, a);
             if constexpr (TANGENTS) deltas = tangent_gradient(z);
             else if constexpr (GRADIENTS) deltas = output_gradient(z);
-            else write_outputs(z);
+            else write_outputs(job, first_slot, z);
         }
         if constexpr (GRADIENTS && L == TOP) keep(deltas, AT);
         if constexpr (GRADIENTS) return backward<L>(deltas);
@@ -312,24 +288,6 @@ template <int SWEEP> struct Team {
     }
 };
 
-INLINE void load_network(const Job& job) {
-    using Quad = Vector<u32, 4>;
-    _Pragma("unroll 8") for (u32 first = 0; first < RESIDENT * PACKED / 16; first += TEAMS * 128) {
-        const u32 i = op_min(first + threadIdx.x, PACKED / 16u - 1);
-        Quad words;
-        load_constant<16>(words.at, job.packed + i * 16);
-        if (i == first + threadIdx.x) ((Quad*)shared_memory())[i] = words;
-    }
-    repeat<DEPTH>([&](auto number) {
-        constexpr Layer layer = LAYERS[number.value];
-        for (u32 i = threadIdx.x; i < layer.n() * (layer.bias >= 0); i += TEAMS * 128)
-            ((float*)(shared_memory() + layer.shared_bias))[i] = i < layer.outputs ? job.parameters[layer.bias + i] : 0;
-    });
-    fill_ones(shared_memory() + ONES);
-    if constexpr (WGMMA) group_publish();
-    __syncthreads();
-}
-
 template <int SWEEP> INLINE void sweep(const Job& job) {
     // The shuffle tells the compiler that the whole warp has one number.
     const int number = __shfl_sync(ALL_LANES, threadIdx.x / 128, 0);
@@ -356,19 +314,20 @@ template <int SWEEP> INLINE void sweep(const Job& job) {
         else if constexpr (DIRECT) load_inputs(job, x.row, team.memory);
         else encode(tables, job.layout, x, x, Features{row}, Features{row});
         __syncwarp();
+        if constexpr (PAIRED) {
+            Tile<2 * WIDTH> both;
+            both.load<true>(team.memory);
+            infer_pair<0>(job, start + team_warp() * 32, both);
+        }
         Features df = {row};
-        _Pragma("unroll 1") for (int half = 0; half < 2; half++) {
+        _Pragma("unroll 1") for (int half = 0; half < 2 * !PAIRED; half++) {
             if constexpr (TANGENTS) team.tangent_factor = __shfl_sync(ALL_LANES, tangent_factor, half * 16 + row_of(0));
             team.run_tile(start, half, x.row);
             if (half == lane() / 16) df.factor = job.mean / team.scale;
         }
         __syncwarp();
         if constexpr (SWEEP + 1 < SWEEP_COUNT) continue;
-        if constexpr (NEEDED > 0 && PARTS > 1) {
-            Column staged = {job.v.data + (start - job.begin + own), u32(job.v.row_step)};
-            forget(staged.pitch);
-            repeat<NEEDED>([&](auto i) { staged.put<i.value>(df.get<i.value>()); });
-        }
+        if constexpr (PARTS > 1) Staged(job, start + own).put(df);
         if constexpr (TANGENTS) {
             const bool twin = lane() & 8;
             df.factor = twin ? 0 : df.factor;
@@ -402,13 +361,5 @@ KERNEL(pass, TEAMS * 128, 1) {
 #endif
 
 #if PARTS > 1
-// Tables too large for the cache get their gradients one part at a time, from features' gradients in `job.v`.
-KERNEL(scatter_parts, 128, 1) {
-    const u32 slot = job.begin + blockIdx.x * 128 + threadIdx.x;
-    const Inputs x = sample_at(job, KIND == TRAIN ? job.counters->draw : 0, slot);
-    const Column df = {job.v.data + (slot - job.begin), u32(job.v.row_step)};
-    InputGradient dx(job, job.end);
-    const int part = blockIdx.y + INPUT_GRADIENT;
-    if (!INPUT_GRADIENT || part) encode_backward((const Value*)job.tables, job.layout, x, x, df, df, dx, {job}, part);
-}
+#include "parts.cuh"
 #endif

@@ -84,7 +84,9 @@ struct Operand {
     }
 };
 
-template <int N, bool TRANSPOSE, bool SHARED> INLINE void warp_step(float* sums, const u32* a, Operand own, int k) {
+// With COUNT left operands, `pitch` words apart, the right one is loaded once for all.
+template <int N, bool TRANSPOSE, bool SHARED, int COUNT = 1>
+INLINE void warp_step(float* sums, const u32* a, Operand own, int k, int pitch = 0) {
     UNROLL for (int n = 0; n < N; n += 16) {
         const u8* corner = own.start + (k / 8 * own.k_step + n / 8 * own.n_step);
         u32 b[4];
@@ -99,8 +101,10 @@ template <int N, bool TRANSPOSE, bool SHARED> INLINE void warp_step(float* sums,
             }
             UNROLL for (int m = 0; m < 4 * TRANSPOSE; m++) b[m] = transpose_matrix(b[m]);
         }
-        warp_multiply(sums + n / 2, a, b);
-        if (n + 8 < N) warp_multiply(sums + n / 2 + 4, a, b + 2);
+        UNROLL for (int i = 0; i < COUNT; i++) {
+            warp_multiply(sums + (i * N + n) / 2, a + i * pitch, b);
+            if (n + 8 < N) warp_multiply(sums + (i * N + n) / 2 + 4, a + i * pitch, b + 2);
+        }
     }
 }
 
@@ -112,11 +116,11 @@ template <bool WGMMA, int COUNT> INLINE void settle(float* sums) {
     }
 }
 
-// sums = a b, plus sums if ADD. They are ready after `settle`.
-template <bool WGMMA, bool SHARED, int N, bool ADD, bool TRANSPOSE, int K>
+// sums = a b, plus sums if ADD. They are ready after `settle`. Without WGMMA, `a` may be COUNT tiles side by side.
+template <bool WGMMA, bool SHARED, int N, bool ADD, bool TRANSPOSE, int COUNT = 1, int K>
 INLINE void multiply(float* sums, const Tile<K>& a, Operand b) {
     // wgmma does not read these zeros, but left undefined, the sums of different products may be merged into one.
-    UNROLL for (int i = 0; i < N / 2 * !ADD; i++) sums[i] = 0;
+    UNROLL for (int i = 0; i < COUNT * N / 2 * !ADD; i++) sums[i] = 0;
     if constexpr (WGMMA) {
         group_begin();
         repeat<N, 64>([&](auto first) {
@@ -129,9 +133,9 @@ INLINE void multiply(float* sums, const Tile<K>& a, Operand b) {
         group_commit();
     } else {
         const Operand own = b.own<SHARED>();
-        UNROLL for (int k = 0; k < K; k += 16) {
+        UNROLL for (int k = 0; k < K / COUNT; k += 16) {
             if (!SHARED && k % 32 == 0) hold_order(u32(u64(b.start)) + k + 4 * TRANSPOSE);
-            warp_step<N, TRANSPOSE, SHARED>(sums, a.words + k / 4, own, k);
+            warp_step<N, TRANSPOSE, SHARED, COUNT>(sums, a.words + k / 4, own, k, K / COUNT / 4);
         }
     }
 }

@@ -95,8 +95,8 @@ constexpr bool first_of_its_shape(int number) {
 }
 
 // The last block to finish does this, when no other can still be about to read the counters.
-INLINE void conclude(Counters& counters, bool good) {
-    if (atomicAdd(&counters.ticket, 1u) + 1 < gridDim.x) return;
+INLINE void conclude(Counters& counters, u32 tickets, bool good) {
+    if (atomicAdd(&counters.ticket, 1u) + 1 < tickets) return;
     counters.last_loss = good ? counters.loss : __uint_as_float(0x7fc00000);
     counters.step += good, counters.draw++, counters.applied = good;
     counters.bad = counters.ticket = 0, counters.loss = 0;
@@ -121,7 +121,7 @@ KERNEL(update, THREADS, 2) {
     if (job.average && good)
         for (u32 index = task.begin + threadIdx.x; index < task.end; index += THREADS)
             job.average[index] = now.average(job.parameters[index], 0, job.average[index]);
-    if (threadIdx.x == 0) conclude(*job.counters, good);
+    if (threadIdx.x == 0) conclude(*job.counters, job.tickets, good);
 }
 
 // For a gradient that came from outside.

@@ -1,0 +1,61 @@
+"""Timing a plan's shapes on the chip itself, once for each model."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from shadenet.backends.cache import cached
+from shadenet.backends.cuda.job import Fields
+from shadenet.backends.cuda.passes import Choice, Pass
+from shadenet.backends.cuda.source import pass_source
+from shadenet.backends.run import COUNTERS
+from shadenet.scalar.program import EncodingProgram
+
+if TYPE_CHECKING:
+    from shadenet.backends.cuda.device import CudaDevice
+
+LEAST_BATCH, _MOST_BATCH = 1 << 16, 1 << 20
+"""A smaller batch does not fill a large chip in any shape, and a larger one tells no more."""
+_CALLS, _ROUNDS = 8, 3
+_LEAD = 1.02
+"""A rival must be faster than the planner's own choice by more than the noise."""
+
+
+def fastest(device: CudaDevice, usual: Pass, program: EncodingProgram, count: int, job: Fields) -> Pass:
+    """By passes over `job`, which write its outputs, or leave its gradient zero."""
+    shapes = [usual.plan, *usual.rivals]
+
+    def compiled(number: int) -> Choice:
+        choice = Choice(shapes[number], pass_source(shapes[number], program, True))
+        device.binary(choice.generated.source)
+        return choice
+
+    def race() -> bytes:
+        with ThreadPoolExecutor() as pool:
+            passes = [Pass(device, each) for each in pool.map(compiled, range(len(shapes)))]
+        own, *others = seconds(device, passes, min(count, _MOST_BATCH), job)
+        times = [own / _LEAD, *others]
+        return bytes([times.index(min(times))])
+
+    key = repr((device.driver.chip, usual.generated.source.files(), shapes))
+    return Pass(device, compiled(cached(key, race)[0]))
+
+
+def seconds(device: CudaDevice, passes: list[Pass], count: int, job: Fields) -> list[float]:
+    """The least of several rounds, in which they take turns."""
+    driver, counters = device.driver, device.zeros((len(COUNTERS),), "uint32")
+    trial = job | {"counters": counters.address, "touched": 0}
+    replays = [driver.record(each.launches(count, trial)[0] * _CALLS) for each in passes]
+    times: list[list[float]] = [[] for _ in passes]
+    driver.synchronize()
+    for _ in range(_ROUNDS):
+        for replay, own in zip(replays, times):
+            start = time.perf_counter()
+            replay()
+            driver.synchronize()
+            own.append(time.perf_counter() - start)
+    if "gradient" in job:
+        driver.clear(job["gradient"], 4 * job["size"])
+    return [min(own) for own in times]

@@ -1,0 +1,82 @@
+"""The end of a large step on tables in parts: each part is updated while later ones still get their gradients."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadenet.backends.cuda.arrays import DeviceArray
+from shadenet.backends.cuda.job import Fields, Fork, Launch
+from shadenet.backends.cuda.source import PassSource
+from shadenet.spec.checks import round_up
+from shadenet.spec.model import BLOCK
+
+if TYPE_CHECKING:
+    from shadenet.backends.cuda.device import CudaDevice
+
+LEAST_BATCH = 1 << 16
+"""With fewer samples, the extra launches cost what they save."""
+_STAGE_FLOATS = 1 << 20
+"""Gradients that stay in the cache from their scatter to their update."""
+_BRANCHES = 3
+_WINDOWED, _WINDOWS, _WINDOW_THREADS = 3, 3, 1024
+"""So many of the first parts add up in shared memory, if each fits in so many windows of it."""
+_SHARE = 10
+"""Each of those gets this fraction of the processors. More would leave too few to keep the cache busy."""
+
+Update = Callable[[Fields, DeviceArray], Launch]
+"""The optimiser's launch for some fields and tasks."""
+
+
+def overlapped(
+    device: CudaDevice, generated: PassSource, scatter: Launch, tasks: NDArray[np.uint32], update: Update
+) -> tuple[Fork, object]:
+    """In place of `scatter` and of the update of all `tasks`. Also returns the memory that it uses."""
+    edges, chip = generated.edges, device.driver.chip
+    spans = [_windows(*span, chip.shared) for span in itertools.pairwise(edges[: _WINDOWED + 1])]
+    windows = [device.upload(each) for each in itertools.takewhile(lambda each: len(each) <= _WINDOWS, spans)]
+    stages = [*itertools.pairwise([*range(len(windows)), *_cuts(edges, len(windows))])]
+    ranges = (0, edges[0]), *((edges[first], edges[end]) for first, end in stages)
+    groups = [device.upload(_within(tasks, *each)) for each in ranges]
+    network, *updates = (update({"tickets": sum(map(len, groups))}, each) for each in groups)
+
+    branches: list[list[Launch]] = [[] for _ in range(len(windows) + _BRANCHES)]
+    for number, (first, end) in enumerate(stages):
+        job = scatter.fields | {"part": first}
+        if number < len(windows):
+            count, shared = len(windows[number]), max(4 * int(task[2] - task[1]) for task in spans[number])
+            function = device.kernel(generated.source, "scatter_windows", chip.shared)
+            grid = max(1, chip.processors // _SHARE // count), count
+            launch = Launch(function, grid, _WINDOW_THREADS, shared, job | {"tasks": windows[number].address})
+            branches[number] += [launch, updates[number]]
+        else:
+            launch = Launch(scatter.function, (scatter.grid[0], end - first), scatter.threads, 0, job)
+            branches[len(windows) + number % _BRANCHES] += [launch, updates[number]]
+    branches[0].append(network)
+    return Fork(branches), (windows, groups)
+
+
+def _windows(begin: int, end: int, shared: int) -> NDArray[np.uint32]:
+    """As tasks."""
+    count = -(-4 * (end - begin) // shared)
+    size = round_up(-(-(end - begin) // count), BLOCK)
+    return np.array([(0, at, min(at + size, end), 0, 0) for at in range(begin, end, size)], np.uint32)
+
+
+def _cuts(edges: Sequence[int], first: int) -> list[int]:
+    """The parts from `first` on at which stages begin, and the end of the last."""
+    cuts = [first]
+    for part in range(first + 1, len(edges)):
+        if part + 1 == len(edges) or edges[part + 1] - edges[cuts[-1]] > _STAGE_FLOATS:
+            cuts.append(part)
+    return cuts
+
+
+def _within(tasks: NDArray[np.uint32], begin: int, end: int) -> NDArray[np.uint32]:
+    own: NDArray[np.uint32] = tasks[(tasks[:, 1] < end) & (tasks[:, 2] > begin)]
+    own[:, 1:3] = own[:, 1:3].clip(begin, end)
+    return own
