@@ -2,6 +2,8 @@
 // Each function returns null, or else what went wrong. Images are rows of interleaved, linear channels.
 #include <libntc/ntc.h>
 
+#include <algorithm>
+
 struct Peer {
     ntc::IContext* context = nullptr;
     ntc::ITextureSet* set = nullptr;
@@ -21,8 +23,8 @@ template <class Image> static Image image(const Peer& peer, int level, ntc::Chan
     const ntc::TextureSetDesc& whole = peer.set->GetDesc();
     Image part;
     part.mipLevel = level, part.numChannels = peer.channels, part.channelFormat = format;
-    part.width = whole.width >> level ? whole.width >> level : 1;
-    part.height = whole.height >> level ? whole.height >> level : 1;
+    part.width = std::max(1, whole.width >> level);
+    part.height = std::max(1, whole.height >> level);
     part.pixelStride = peer.channels * ntc::GetBytesPerPixelComponent(format);
     part.rowPitch = part.pixelStride * part.width;
     return part;
@@ -47,6 +49,13 @@ const char* peer_create(Peer* peer, int width, int height, int channels, int lev
     peer->channels = channels;
     MUST(peer->context->CreateTextureSet({width, height, channels, levels}, features(channels), &peer->set));
     MUST(peer->set->SetLatentShape({scale, latents}));
+    for (int first = 0; first < channels; first += 4) {
+        ntc::ITextureMetadata* texture = peer->set->AddTexture();
+        const char name[] = {char('a' + first), 0};
+        texture->SetName(name);
+        texture->SetChannelFormat(ntc::ChannelFormat::UNORM16);
+        MUST(texture->SetChannels(first, std::min(4, channels - first)));
+    }
     return nullptr;
 }
 
