@@ -99,7 +99,7 @@ def test_large_tables(forcing, words):
 def test_parts_are_updated_while_others_are_scattered(forcing, monkeypatch, words, flagged):
     """The first parts take one window and two, and the others two stages."""
     monkeypatch.setattr(overlap, "LEAST_BATCH", 1)
-    monkeypatch.setattr(CudaEngine, "sparse_reads", lambda *_: flagged)
+    monkeypatch.setattr(CudaEngine, "coverage", lambda *_: 0.01 if flagged else 1)
     forks, overlapped = [], overlap.overlapped
     monkeypatch.setattr(overlap, "overlapped", lambda *given: forks.append(overlapped(*given)) or forks[-1])
     spec = ModelSpec(3, 2, HashGrid(5, 2, 17, 1.9, log2_size=18), MLP(16, 1, "tanh"))

@@ -11,14 +11,15 @@ from shadenet.bench.timing import Timing, seconds_per_call
 from shadenet.spec.initial import initial_parameters
 from shadenet.spec.model import ModelSpec
 from shadenet.spec.network import MLP
-from shadenet.spec.pyramid import LatentGrid, LatentPyramid
+from shadenet.spec.pyramid import LatentPyramid
 from shadenet.spec.sources import RECORD_SLACK, StackChannel, TexelStack
 from shadenet.spec.training import Adam, Loss, Muon, Recipe
+from shadenet.texture.plan import DEFAULT_LAYOUT, parse_layout
 
 SIDES = {"codec1k": 1024, "codec4k": 4096}
 BATCHES = (16_384, 65_536)
 _CHANNELS = 9
-_GRIDS = (LatentGrid(2, 4, 3, True), LatentGrid(4, 6, 4, True), LatentGrid(8, 8, 4, False))
+_GRIDS = parse_layout(DEFAULT_LAYOUT)
 
 
 def timings(device: Device, case: str) -> Iterator[Timing]:

@@ -15,6 +15,7 @@ LADDER = (
     "8x4x4b+16x4x4b",  # 0.31 bits of latents for each texel
     *(f"8x{count}x3m+16x12x4b" for count in (5, 8)),  # 0.42 and 0.56
     *(f"4x{count}x3m+8x8x3m+16x12x4b" for count in range(1, 10)),  # 0.75 to 2.25
+    "4x10x3m+8x6x3m+16x12x4b",  # 2.34
     *(f"4x{count}x3m+8x5x3m+16x8x4b" for count in (11, 12, 13)),  # 2.42 to 2.8
     *(
         f"2x{fine}x3m+4x{count}x3m+8x4x4m+16x10x4b"  # 2.84 to 7.53

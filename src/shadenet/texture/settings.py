@@ -13,9 +13,11 @@ CODEC_VERSION = 1
 class Tuning:
     batch: int
     steps: int
-    """For an image of 1024². A larger one gets more steps, and a much smaller one gets smaller batches."""
+    texels: int = 1 << 20
     growth: float = 0.35
-    """Steps grow as texels to this power."""
+    """Above so many texels, steps grow as texels to this power."""
+    share: float = 1 / 8
+    """The most of a small image's texels that a batch has."""
     layout: str | None = None
     """Latent grids, as in `plan.LADDER`. Without it, the best that fit the budget."""
     bits: int = 3
@@ -43,7 +45,8 @@ class Tuning:
 
     def work(self, texels: int) -> tuple[int, int]:
         """The batch and the steps for an image."""
-        return min(self.batch, max(1024, texels // 8)), round(self.steps * max(1, texels / 2**20) ** self.growth)
+        batch = min(self.batch, max(1024, int(texels * self.share)))
+        return batch, round(self.steps * max(1, texels / self.texels) ** self.growth)
 
     def patch(self, texels: int) -> int:
         return 2 if texels >= self.patches_from else 1
@@ -52,7 +55,7 @@ class Tuning:
 EFFORTS = {
     "fast": Tuning(batch=16_384, steps=7_000),
     "balanced": Tuning(batch=65_536, steps=25_000),
-    "best": Tuning(batch=65_536, steps=120_000),
+    "best": Tuning(batch=131_072, steps=40_000, texels=1 << 22, share=1 / 4),
 }
 
 

@@ -137,6 +137,6 @@ class CudaEngine:
         coded = any(parameter.bits for parameter in self.spec.parameters)
         return CudaRun(self, CudaWeights(self, parameters, coded), parameters, recipe)
 
-    def sparse_reads(self, batch: int) -> bool:
-        """Whether a batch touches so little of the tables that flagging blocks costs less than reading them all."""
-        return batch * sum(rows for _, rows in self._program.reads) * 8 < self.spec.size - self.spec.network_size
+    def coverage(self, batch: int) -> float:
+        """The rows that a batch reads, for each value in the tables."""
+        return batch * sum(rows for _, rows in self._program.reads) / max(1, self.spec.size - self.spec.network_size)

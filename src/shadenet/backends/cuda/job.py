@@ -8,7 +8,7 @@ _POINTERS = (
     *("texels", "layout", "source", "hyper", "counters", "parameters", "tables", "packed", "gradient", "exact"),
     *("touched", "replicas", "scratch", "first", "second", "average", "tasks"),
 )
-_COUNTS = ("begin", "end", "rows", "stride", "size", "sparse", "frozen", "part", "tickets")
+_COUNTS = ("begin", "end", "rows", "stride", "size", "sparse", "frozen", "crowded", "part", "tickets")
 
 
 class _Job(ctypes.Structure):

@@ -25,7 +25,7 @@ _STAGE_FLOATS = 1 << 20
 _BRANCHES = 3
 _WINDOWED, _WINDOWS, _WINDOW_THREADS = 3, 3, 1024
 """So many of the first parts add up in shared memory, if each fits in so many windows of it."""
-_SHARE = 10
+_SHARE = 7
 """Each of those gets this fraction of the processors. More would leave too few to keep the cache busy."""
 
 Update = Callable[[Fields, DeviceArray], Launch]

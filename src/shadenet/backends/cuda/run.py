@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from shadenet.backends.cuda.engine import CudaEngine, CudaWeights
 
 _GRAPH_STEPS = 16
+_SCARCE, _CROWDED = 1 / 8, 1 / 2
+"""Below one coverage, flagging the touched blocks costs less than reading all. Above the other, few are untouched."""
 
 
 @dataclass
@@ -76,7 +78,9 @@ class CudaRun(BaseRun):
             batch, words = source.batch, device.upload(source_words(source.stack))
             job |= {"texels": source.records.address, "stride": source.stack.stride, "source": words.address}
         job["mean"] = 1 / (batch * self.spec.outputs)
-        if recipe.sparse and self._engine.sparse_reads(batch):
+        coverage = self._engine.coverage(batch)
+        job["crowded"] = coverage > _CROWDED
+        if recipe.sparse and 0 < coverage < _SCARCE:
             job["touched"] = self.touched.address
         mode = Mode("train", loss=recipe.loss, texels=words is not None, exact=recipe.deterministic)
         compiled = self._engine.tuned(mode, batch, job)

@@ -37,6 +37,7 @@ struct Job {
     u32 begin, end;  // Slots of the batch.
     u32 rows;  // To draw from. With zero, a slot takes the row of its own number.
     u32 stride, size, sparse, frozen;
+    u32 crowded;  // Whether a batch touches nearly all of the tables.
     u32 part;  // The first that a scatter takes.
     u32 tickets;  // The optimiser's blocks in a step, over all its launches.
     float mean;

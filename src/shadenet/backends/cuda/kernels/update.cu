@@ -53,8 +53,8 @@ template <int RULE> INLINE void descend(const Job& job, const Task& task, const 
             g[n] = quad(job.gradient, index[n]);
         }
         UNROLL for (int n = 0; n < IN_FLIGHT; n++) {
-            // A listed block is nearly sure to be needed, so its loads do not wait for the gradient.
-            if (live[n] && (listed || every || any(g[n])))
+            // Where values are nearly sure to be needed, their loads do not wait for the gradient.
+            if (live[n] && (listed || every || job.crowded || any(g[n])))
                 value[n] = quad(job.parameters, index[n]), first[n] = quad(job.first, index[n]), second[n] = quad(job.second, index[n]);
         }
         UNROLL for (int n = 0; n < IN_FLIGHT; n++) {
