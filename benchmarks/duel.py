@@ -1,17 +1,17 @@
 """shadenet's answers to a file of RTXNTC's, each in a file at most 1% larger."""
 
-import itertools
+import math
 import time
 
 from shadenet.backends import open_device
 from shadenet.texture.compress import encode
 from shadenet.texture.decoder import Decoder
 from shadenet.texture.quality import measure
-from shadenet.texture.settings import Request
+from shadenet.texture.settings import EFFORTS, Request
 from shadenet.texture.texture import bits_per_texel
 
 SLACK = 1.01
-FEWEST_STEPS, MOST_STEPS = 500, 64_000
+FIRST_STEPS, MOST_STEPS = 2000, 64_000
 
 
 def point(material, device, **asked):
@@ -40,9 +40,16 @@ def answer(material, theirs, options, **asked):
 
 
 def catch_up(material, theirs, options):
-    """The first run that is as good, among ever longer ones at `--effort fast`."""
-    device = open_device(options.device)
-    for steps in (round(FEWEST_STEPS * 2 ** (number / 2)) for number in itertools.count()):
-        ours = point(material, device, bpp=SLACK * theirs["bpp"], effort="fast", mips=False, steps=steps)
-        if ours["psnr"][0] >= theirs["psnr"][0] or steps >= MOST_STEPS:
-            return ours
+    """The quickest run that is as good, at any effort's batch. Its steps are found to within 19%."""
+    device, good = open_device(options.device), []
+    for effort in EFFORTS:
+        few, enough, steps = 0, math.inf, FIRST_STEPS
+        while enough > 1.2 * few and steps <= MOST_STEPS:
+            ours = point(material, device, bpp=SLACK * theirs["bpp"], effort=effort, mips=False, steps=steps)
+            if ours["psnr"][0] >= theirs["psnr"][0]:
+                enough = steps
+                good.append(ours | {"effort": effort})
+            else:
+                few = steps
+            steps = round(min(max(math.sqrt(few * enough), steps / 2), 2 * steps))
+    return min(good, key=lambda each: each["training"])

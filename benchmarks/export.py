@@ -17,13 +17,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from exporting import runtimes
 from exporting.checks import Export, assert_within, random_material
 
-from shadenet.formats.ntex_contents import Contents, Network
+from shadenet.formats.ntex_contents import Contents
 from shadenet.formats.ntex_maps import Channel, Map
-from shadenet.spec.pyramid import LatentGrid
+from shadenet.texture.plan import plan
+from shadenet.texture.settings import EFFORTS
 
 REPEATS = 12
-GRIDS = LatentGrid(2, 4, 3, True), LatentGrid(4, 6, 4, True), LatentGrid(8, 8, 4, False)
-DECODERS = {"default": (64, 48, 32), "small": (32, 32)}
+DECODERS = "default", "small"
 MAPS = tuple(Map(name, "uint8", (Channel(0, 1),) * 3) for name in ("color", "normal", "orm"))
 UNORM = 0.6 / 255
 """How far D3D lets a stored byte be from its float."""
@@ -47,7 +47,7 @@ class Case(NamedTuple):
 
 def frame(size, decoder="default"):
     """Every pixel of a frame is another texel of the file. Random values cost what real ones do."""
-    return Contents(size, 2, (True, True), MAPS, Network(2, GRIDS, 8, DECODERS[decoder]))
+    return plan(Contents(size, 2, (True, True), MAPS), None, EFFORTS["balanced"], decoder)
 
 
 def median(run):

@@ -81,7 +81,7 @@ def astc(material):
 RIVALS = {
     "shadenet": ("RTXNTC", slice(None)),
     "small": ("RTXNTC", slice(1, 2)),
-    "catch-up": ("RTXNTC", slice(None)),
+    "catch-up": ("RTXNTC", slice(1, 2)),
     "mips": ("RTXNTC-mips", slice(None)),
 }
 """The points that each of our curves answers."""

@@ -66,6 +66,9 @@ template <int BYTES> void load_constant(u32* to, const void* from) {
     memcpy(to, from, BYTES);
 }
 
+inline void store_passing(u32* to, u32 value) { *to = value; }
+inline void store_passing(float* to, const float* values) { memcpy(to, values, 16); }
+inline void load_passing(float* values, const float* from) { load_constant<16>((u32*)values, from); }
 inline void prefetch(const void*) {}
 inline u32 load_coherent(const void* from) { return *(const u32*)from; }
 

@@ -55,7 +55,7 @@ class Tuning:
 EFFORTS = {
     "fast": Tuning(batch=16_384, steps=7_000),
     "balanced": Tuning(batch=65_536, steps=25_000),
-    "best": Tuning(batch=131_072, steps=40_000, texels=1 << 22, share=1 / 4),
+    "best": Tuning(batch=131_072, steps=36_000, texels=1 << 22, share=1 / 4),
 }
 
 

@@ -42,7 +42,7 @@ struct Staged {
     INLINE void put(const Features& df) const {
         UNROLL for (int i = 0; i < NEEDED; i += 8) {
             const Vector<u32, 4> words = *(const Vector<u32, 4>*)(df.row + i / 8 * GROUP);
-            UNROLL for (int w = 0; w < 4; w++) first[(i / 2 + w) * pitch] = words.at[w];
+            UNROLL for (int w = 0; w < 4; w++) store_passing(first + (i / 2 + w) * pitch, words.at[w]);
         }
         if (lane() % 16 == 0) *factor = df.factor;
     }

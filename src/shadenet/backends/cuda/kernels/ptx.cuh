@@ -86,6 +86,17 @@ template <int BYTES> INLINE void load_constant(u32* to, const void* from) {
             : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "l"(from));
 }
 
+// For what will not be wanted again soon, so that the cache keeps the tables instead.
+INLINE void store_passing(u32* to, u32 value) { asm volatile("st.global.cs.b32 [%0], %1;" ::"l"(to), "r"(value)); }
+
+INLINE void store_passing(float* to, const float* v) {
+    asm volatile("st.global.cs.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(v[0]), "f"(v[1]), "f"(v[2]), "f"(v[3]) : "memory");
+}
+
+INLINE void load_passing(float* v, const float* from) {
+    asm volatile("ld.global.cs.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(v[0]), "=f"(v[1]), "=f"(v[2]), "=f"(v[3]) : "l"(from));
+}
+
 // Sees what atomics have added, and keeps the compiler from holding a stored value in a register instead.
 INLINE u32 load_coherent(const void* from) {
     u32 value;

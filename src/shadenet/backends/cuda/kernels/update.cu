@@ -38,6 +38,15 @@ INLINE void publish_changed(const Job& job, u32 index, Quad values, Quad gradien
 
 template <int RULE> INLINE void descend(const Job& job, const Task& task, const Moment& now, bool good) {
     constexpr bool GRID = RULE == 2;
+    // Much of the state of latents stays in the cache from step to step. That of other grids would only displace them.
+    const auto load = [](Quad& to, float* array, u32 index) {
+        if constexpr (GRID && !QUANTISED) load_passing(to.at, array + index);
+        else to = quad(array, index);
+    };
+    const auto store = [](Quad from, float* array, u32 index) {
+        if constexpr (GRID && !QUANTISED) store_passing(array + index, from.at);
+        else quad(array, index) = from;
+    };
     const bool listed = GRID && job.touched, every = !GRID || !job.sparse, trains = good && !(GRID && job.frozen);
     u16* list = (u16*)shared_memory() + 2;
     const u32 quads = listed ? 2 * list_touched(job, task, list) : (task.end - task.begin) / 4;
@@ -55,7 +64,7 @@ template <int RULE> INLINE void descend(const Job& job, const Task& task, const 
         UNROLL for (int n = 0; n < IN_FLIGHT; n++) {
             // Where values are nearly sure to be needed, their loads do not wait for the gradient.
             if (live[n] && (listed || every || job.crowded || any(g[n])))
-                value[n] = quad(job.parameters, index[n]), first[n] = quad(job.first, index[n]), second[n] = quad(job.second, index[n]);
+                load(value[n], job.parameters, index[n]), load(first[n], job.first, index[n]), load(second[n], job.second, index[n]);
         }
         UNROLL for (int n = 0; n < IN_FLIGHT; n++) {
             if (!live[n] || !(every || any(g[n]))) continue;
@@ -66,7 +75,7 @@ template <int RULE> INLINE void descend(const Job& job, const Task& task, const 
                 if (every || g[n].at[i] != 0) now.update<RULE>(value[n].at[i], g[n].at[i], first[n].at[i], second[n].at[i]);
                 working.at[i] = GRID && QUANTISED ? now.working(value[n].at[i], index[n] + i) : value[n].at[i];
             }
-            quad(job.parameters, index[n]) = value[n], quad(job.first, index[n]) = first[n], quad(job.second, index[n]) = second[n];
+            store(value[n], job.parameters, index[n]), store(first[n], job.first, index[n]), store(second[n], job.second, index[n]);
             if (GRID && QUANTISED && !every && !all(g[n])) publish_changed(job, index[n], working, g[n]);
             else if (RULE || !MUON) publish(job, task, index[n], working);
         }
