@@ -25,6 +25,8 @@ def point(material, device, **asked):
         "psnr": [each.psnr for each in levels or [outcome.quality]],
         "training": outcome.training_seconds,
         "seconds": seconds,
+        "device": device.description.partition(",")[0],
+        "effort": asked["effort"],
         "steps": outcome.steps,
         "layout": contents.network.layout,
         "multiply_adds": contents.model.multiply_adds,
@@ -48,7 +50,7 @@ def catch_up(material, theirs, options):
             ours = point(material, device, bpp=SLACK * theirs["bpp"], effort=effort, mips=False, steps=steps)
             if ours["psnr"][0] >= theirs["psnr"][0]:
                 enough = steps
-                good.append(ours | {"effort": effort})
+                good.append(ours)
             else:
                 few = steps
             steps = round(min(max(math.sqrt(few * enough), steps / 2), 2 * steps))

@@ -86,6 +86,7 @@ RIVALS = {
 }
 """The points that each of our curves answers."""
 PLOTTED = {"shadenet": "C0o-", "RTXNTC": "C2s-", "ASTC": "C1^--", "BC7": "C3D"}
+RUN = "{device}, `{effort}`, {steps:,} steps, `{layout}`"
 CURVES = "RTXNTC", "RTXNTC-mips", *RIVALS, "ASTC", "BC7"
 
 
@@ -129,13 +130,13 @@ def plot(points, path):
 
 def table(points):
     """RTXNTC's figures are in brackets."""
-    heading("Curve", "Source", "bpp", "dB", "Lead", "Lead in the mips", "Training, s", "In all, s", "Steps", "Layout")
+    heading("Curve", "Source", "bpp", "dB", "Lead", "Lead in the mips", "Training, s", "In all, s", "Run")
     for curve, name in ((curve, name) for curve in RIVALS for name in points if curve in points[name]):
         for ours, theirs in zip(points[name][curve], rivals(curve, points[name])):
             size, *times = (f"{ours[key]:.2f} ({theirs[key]:.2f})" for key in ("bpp", "training", "seconds"))
             lead, *others = (a - b for a, b in zip(ours["psnr"], theirs["psnr"]))
             leads = f"{lead:+.2f}", f"{fmean(others):+.2f}" if others else ""
-            row(curve, name, size, ours["psnr"][0], *leads, *times, ours["steps"], f"`{ours['layout']}`")
+            row(curve, name, size, ours["psnr"][0], *leads, *times, RUN.format_map(ours))
 
 
 def save(points, path):
