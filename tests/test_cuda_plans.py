@@ -99,12 +99,14 @@ def test_large_tables(forcing, words):
 def test_parts_are_updated_while_others_are_scattered(forcing, monkeypatch, words, flagged):
     """The first parts take one window and two, and the others two stages."""
     monkeypatch.setattr(overlap, "LEAST_BATCH", 1)
+    monkeypatch.setattr("shadenet.backends.cuda.run._GRAPH_STEPS", 2)
     monkeypatch.setattr(CudaEngine, "coverage", lambda *_: 0.01 if flagged else 1)
     forks, overlapped = [], overlap.overlapped
     monkeypatch.setattr(overlap, "overlapped", lambda *given: forks.append(overlapped(*given)) or forks[-1])
     spec = ModelSpec(3, 2, HashGrid(5, 2, 17, 1.9, log2_size=18), MLP(16, 1, "tanh"))
-    checks.check_training(forcing(words), spec, "fp16", batch=1300, steps=(1, 2))
-    assert [branch[0].threads for branch in forks[0][0].branches if branch] == [1024, 1024, 128, 128]
+    checks.check_training(forcing(words), spec, "fp16", batch=1300, steps=(1, 1, 2))
+    ((fork, _),) = forks
+    assert [branch[0].threads for branch in fork.branches if branch] == [1024, 1024, 128, 128]
 
 
 def test_weights_that_do_not_all_fit_are_partly_streamed(forcing):

@@ -26,7 +26,7 @@ _BRANCHES = 3
 _WINDOWED, _WINDOWS, _WINDOW_THREADS = 3, 3, 1024
 """So many of the first parts add up in shared memory, if each fits in so many windows of it."""
 _SHARE = 7
-"""Each of those gets this fraction of the processors. More would leave too few to keep the cache busy."""
+"""Each of those gets one processor in so many. More would leave too few to keep the cache busy."""
 
 Update = Callable[[Fields, DeviceArray], Launch]
 """The optimiser's launch for some fields and tasks."""

@@ -10,7 +10,7 @@ from shadenet.backends.cuda import overlap
 from shadenet.backends.cuda.arrays import DeviceArray
 from shadenet.backends.cuda.job import Fields, Fork, Launch
 from shadenet.backends.cuda.plan import Mode
-from shadenet.backends.cuda.source import LISTED, UPDATE_THREADS, update_source
+from shadenet.backends.cuda.source import LISTED, UPDATE_THREADS, PassSource, update_source
 from shadenet.backends.protocol import Pairs, Source
 from shadenet.backends.run import BaseRun, task_table
 from shadenet.scalar.sampling import source_words
@@ -33,6 +33,9 @@ class _Step:
     launches: list[Launch | Fork]
     memory: object
     replay: Callable[[], None] | None = None
+    overlap: tuple[PassSource, Launch, Fields] | None = None
+    """What it takes to overlap the last two launches, which is worth preparing only for a step that is repeated."""
+    repeats: int = 0
 
 
 class CudaRun(BaseRun):
@@ -88,16 +91,19 @@ class CudaRun(BaseRun):
         if recipe.deterministic:
             grid = self.spec.size // UPDATE_THREADS + 1, 1
             launches.append(Launch(device.kernel(self._source, "resolve"), grid, UPDATE_THREADS, 0, job))
-        elif compiled.ends_in_one_scatter(batch) and batch >= overlap.LEAST_BATCH:
-            fork, memory = overlap.overlapped(
-                device,
-                compiled.generated,
-                launches.pop(),
-                device.download(self._tasks["touched" in job]),
-                lambda fields, tasks: self._over_tasks("update", job | fields, tasks),
-            )
-            return _Step(key, [*launches, fork], (words, scratch, memory))
-        return _Step(key, [*launches, self._over_tasks("update", job)], (words, scratch))
+        step = _Step(key, [*launches, self._over_tasks("update", job)], (words, scratch))
+        if compiled.ends_in_one_scatter(batch) and batch >= overlap.LEAST_BATCH and not recipe.deterministic:
+            step.overlap = compiled.generated, launches[-1], job
+        return step
+
+    def _overlapped(self, step: _Step, generated: PassSource, scatter: Launch, job: Fields) -> _Step:
+        def update(fields: Fields, tasks: DeviceArray) -> Launch:
+            return self._over_tasks("update", job | fields, tasks)
+
+        device = self._engine.device
+        tasks = device.download(self._tasks["touched" in job])
+        fork, memory = overlap.overlapped(device, generated, scatter, tasks, update)
+        return _Step(step.key, [*step.launches[:-2], fork], (step.memory, memory))
 
     def train(self, source: Source, steps: int) -> None:
         driver = self._engine.device.driver
@@ -108,6 +114,9 @@ class CudaRun(BaseRun):
         if key != self._latest.key:
             self._latest = self._prepare(key, source)
         step = self._latest
+        step.repeats += steps
+        if step.overlap and step.repeats >= _GRAPH_STEPS:
+            step = self._latest = self._overlapped(step, *step.overlap)
         for _ in range(steps // _GRAPH_STEPS):
             step.replay = step.replay or driver.record(step.launches * _GRAPH_STEPS)
             step.replay()
