@@ -28,9 +28,9 @@ def fastest(device: CudaDevice, usual: Pass, program: EncodingProgram, count: in
     shapes = [usual.plan, *usual.rivals]
 
     def compiled(number: int) -> Choice:
-        choice = Choice(shapes[number], pass_source(shapes[number], program, True))
-        device.binary(choice.generated.source)
-        return choice
+        generated = pass_source(shapes[number], program, True) if number else usual.generated
+        device.binary(generated.source)
+        return Choice(shapes[number], generated)
 
     def race() -> bytes:
         with ThreadPoolExecutor() as pool:
