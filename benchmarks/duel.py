@@ -44,7 +44,8 @@ def answer(material, theirs, options, **asked):
 def catch_up(material, theirs, options):
     """The quickest run that is as good, at any effort's batch. Its steps are found to within 19%."""
     device, good = open_device(options.device), []
-    for effort in EFFORTS:
+    by_batch = {tuning.work(math.prod(material.size))[0]: effort for effort, tuning in EFFORTS.items()}
+    for effort in by_batch.values():
         few, enough, steps = 0, math.inf, FIRST_STEPS
         while enough > 1.2 * few and steps <= MOST_STEPS:
             ours = point(material, device, bpp=SLACK * theirs["bpp"], effort=effort, mips=False, steps=steps)

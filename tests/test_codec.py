@@ -11,6 +11,7 @@ from materials import fractions, mips, noise, shared
 
 import shadenet as sn
 from shadenet.backends import open_device
+from shadenet.backends.run import BaseRun
 from shadenet.formats.ntex_contents import Contents
 from shadenet.formats.ntex_header import file_size
 from shadenet.formats.ntex_maps import Channel, Map
@@ -139,6 +140,16 @@ def test_a_time_limit_squeezes_the_whole_schedule(monkeypatch):
     assert np.mean([recipe.noise > 0 for recipe in seen]) == pytest.approx(0.75, abs=0.01)
 
 
+@pytest.mark.parametrize(("side", "steps", "momentum"), [(128, 1000, 0.6), (128, 1500, 0.9), (256, 1500, 0.6)])
+def test_latents_that_get_few_updates_have_a_shorter_momentum(monkeypatch, side, steps, momentum):
+    """A batch of 1,024 touches about all the finest cells of the smaller image, and a quarter of the larger one's."""
+    recipes, retune = [], BaseRun.retune
+    monkeypatch.setattr(BaseRun, "retune", lambda run, recipe: (recipes.append(recipe), retune(run, recipe)))
+    tuning = replace(FAST, batch=1024, widths=(16, 16))
+    encode(bricks(side), Request(steps=steps, mips=False), open_device("cpu"), tuning)
+    assert {recipe.grid_optimizer.beta1 for recipe in recipes} == {momentum}
+
+
 def test_progress_runs_to_the_end_and_foretells_the_quality():
     seen = []
     outcome = encode(BRICKS, Request(steps=300, mips=False), open_device("cpu"), observe=seen.append)
@@ -220,6 +231,17 @@ def test_work_grows_more_slowly_than_the_image():
     for tuning in EFFORTS.values():
         small, middle, large = (np.prod(tuning.work(side**2)) for side in (128, 1024, 4096))
         assert small < middle < large < 4 * middle
+        assert np.prod(tuning.work(2048**2)) == pytest.approx(np.prod(tuning.work(2048**2 - 1)), rel=1e-3)
+    assert [tuning.work(4096**2)[0] / tuning.work(1024**2)[0] for tuning in EFFORTS.values()] == [1, 2, 2]
+
+
+def test_only_light_files_of_the_best_effort_train_longer():
+    def steps(**asked):
+        return Request(**asked).tuning("best").steps
+
+    assert steps() == steps(bpp=7) == 1.5 * steps(bpp=7.1)
+    assert steps(psnr=40) == steps(bpp=7.1) == EFFORTS["best"].steps
+    assert steps(effort="fast") == steps(effort="fast", bpp=10) == FAST.steps
 
 
 def test_a_channel_far_below_the_rest_is_flagged():

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shadenet.assets.asset import Asset
 from shadenet.assets.runner import Job, Runner
 from shadenet.errors import InputError
-from shadenet.texture.settings import EFFORTS, Request
+from shadenet.texture.settings import Request
 from shadenet.texture.source import Pending
 
 SMALL_TEXELS = 1 << 23
@@ -54,7 +54,7 @@ def extent(asset: Asset) -> Extent:
 
 def _work(request: Request, size: Extent) -> tuple[int, int]:
     """The batch and the steps of one run."""
-    batch, steps = EFFORTS[request.effort or "fast"].work(size.texels)
+    batch, steps = request.tuning("fast").work(size.texels)
     return batch, request.steps or steps
 
 

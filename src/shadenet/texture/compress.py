@@ -24,7 +24,7 @@ from shadenet.texture.material import Material
 from shadenet.texture.plan import DECODERS, choices, parse_layout, plan
 from shadenet.texture.quality import Quality, beats_means, measure
 from shadenet.texture.search import smallest
-from shadenet.texture.settings import EFFORTS, Request, Tuning
+from shadenet.texture.settings import Request, Tuning
 from shadenet.texture.texels import make_chains, make_records
 from shadenet.texture.texture import Texture
 
@@ -91,7 +91,7 @@ def encode(
     turn: Turn = contextlib.nullcontext,
 ) -> Outcome:
     """`tuning` takes the place of the request's effort."""
-    tuning = tuning or EFFORTS[request.effort or ("fast" if device.name == "cpu" else "balanced")]
+    tuning = tuning or request.tuning("fast" if device.name == "cpu" else "balanced")
     if request.layout is not None:
         # A library shares a shader only if the decoder does not follow each image's size.
         parse_layout(request.layout)

@@ -64,7 +64,7 @@ def fit(
         parameters = device.upload(initial)
         run = device.engine(contents.model, device.precisions[0]).start(parameters, recipe)
         source = Texels(stack, device.upload(records), batch)
-        pace = Pace(recipe, tuning, request.steps or steps, request.time_limit or math.inf)
+        pace = Pace(recipe, tuning, request.steps or steps, request.time_limit or math.inf, _coverage(contents, batch))
         with contextlib.ExitStack() as held:
             pace.follow(
                 run, source, lambda loss: observe(pace.progress(psnr(loss * unit))), lambda: held.enter_context(turn())
@@ -73,6 +73,12 @@ def fit(
     if not -_LARGEST_HALF <= result.min() <= result.max() <= _LARGEST_HALF:
         raise _diverged()
     return Fitted(result, pace.done, pace.seconds, loss)
+
+
+def _coverage(contents: Contents, batch: int) -> float:
+    """About the part of the finest grid's cells that a batch touches, at four for each texel."""
+    assert contents.network
+    return min(1, 4 * batch * min(grid.scale for grid in contents.network.grids) ** 2 / math.prod(contents.size))
 
 
 def _diverged() -> TrainingError:
@@ -112,8 +118,9 @@ def _initial(contents: Contents, stack: TexelStack, tuning: Tuning, seed: int) -
 class Pace:
     """Training in bursts. Under a time limit, the whole schedule is squeezed into the steps that there is time for."""
 
-    def __init__(self, recipe: Recipe, tuning: Tuning, steps: int, limit: float) -> None:
+    def __init__(self, recipe: Recipe, tuning: Tuning, steps: int, limit: float, coverage: float = 1) -> None:
         self._recipe, self._tuning, self._planned, self._limit = recipe, tuning, steps, limit
+        self._coverage = coverage
         self.done, self.steps, self.seconds, self._rate = 0, steps, 0.0, 0.0
         self._ends = [*np.linspace(*tuning.snapping, tuning.stages + 1), 1]
 
@@ -122,7 +129,10 @@ class Pace:
         tuning, last = self._tuning, len(self._ends) - 1
         cosine = CosineDecay(self.steps, warmup=min(tuning.warmup, self.steps // 4))
         noise = 0 if stage else tuning.noise
-        return replace(self._recipe, schedule=cosine, noise=noise, snap=stage / last / 2, frozen=stage == last)
+        recipe = replace(self._recipe, schedule=cosine, noise=noise, snap=stage / last / 2, frozen=stage == last)
+        if self.steps * self._coverage >= tuning.few_updates:
+            return recipe
+        return replace(recipe, grid_optimizer=replace(tuning.latent_optimizer, beta1=tuning.short_momentum))
 
     def progress(self, quality: float | None) -> Progress:
         return Progress(self.done, self.steps, quality, (self.steps - self.done) / self._rate)

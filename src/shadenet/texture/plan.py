@@ -22,6 +22,7 @@ LADDER = (
         for fine in range(2, 9)
         for count in range(5, min(9, 15 - fine))
     ),
+    *(f"2x4x3m+4x8x3m+8x4x4m+16x{count}x4b" for count in (12, 14)),  # 4.94 and 4.97
     DEFAULT_LAYOUT,  # 5
     *(f"2x8x3m+4x{count}x3m+8x8x4b+16x6x4b" for count in (3, 7)),  # 7.16 and 7.91
     *(f"2x{fine}x3m+4x{count}x3m+8x8x4b+16x6x4b" for fine in (9, 10, 11) for count in (4, 5, 6)),  # 8.09 to 9.97

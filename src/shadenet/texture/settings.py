@@ -1,6 +1,7 @@
 """What a user asks of the codec, and the numbers by which it works."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from shadenet.spec.checks import choice, flag, instance, integer, real, settle
 from shadenet.spec.training import MAX_STEPS, Adam, Muon
@@ -16,6 +17,11 @@ class Tuning:
     texels: int = 1 << 20
     growth: float = 0.35
     """Above so many texels, steps grow as texels to this power."""
+    doubled_from: float = 1 << 22
+    """An image of so many texels takes half the steps, of twice the batch. A brief run gains nothing by it."""
+    light_bpp: float = 7
+    light_steps: float = 1
+    """A file of at most so many bpp, whose steps are quicker, takes so many times as many."""
     share: float = 1 / 8
     """The most of a small image's texels that a batch has."""
     layout: str | None = None
@@ -32,6 +38,9 @@ class Tuning:
     """No level gets much less of a batch than this."""
     optimizer: Muon = Muon(0.03, 0.95, Adam(0.02, epsilon=1e-15), weight_decay=0.02)  # noqa: RUF009
     latent_optimizer: Adam = Adam(0.06, 0.9, 0.95, 1e-15)  # noqa: RUF009
+    few_updates: int = 1200
+    short_momentum: float = 0.6
+    """Takes the place of that optimiser's first beta, in a run that gives each of the finest latents fewer updates."""
     sparse: bool = True
     last_layer_scale: float = 0.1
     warmup: int = 50
@@ -45,17 +54,17 @@ class Tuning:
 
     def work(self, texels: int) -> tuple[int, int]:
         """The batch and the steps for an image."""
-        batch = min(self.batch, max(1024, int(texels * self.share)))
-        return batch, round(self.steps * max(1, texels / self.texels) ** self.growth)
+        batch, times = min(self.batch, max(1024, int(texels * self.share))), 1 + (texels >= self.doubled_from)
+        return batch * times, round(self.steps * max(1, texels / self.texels) ** self.growth / times)
 
     def patch(self, texels: int) -> int:
         return 2 if texels >= self.patches_from else 1
 
 
 EFFORTS = {
-    "fast": Tuning(batch=16_384, steps=7_000),
+    "fast": Tuning(batch=16_384, steps=7_000, doubled_from=math.inf),
     "balanced": Tuning(batch=65_536, steps=25_000),
-    "best": Tuning(batch=131_072, steps=36_000, texels=1 << 22, share=1 / 4),
+    "best": Tuning(batch=65_536, steps=68_000, texels=1 << 22, light_steps=1.5, share=1 / 4),
 }
 
 
@@ -88,3 +97,9 @@ class Request:
             decoder=choice("decoder", self.decoder, ("default", "small")),
             seed=integer("seed", self.seed, 0, 2**32 - 1),
         )
+
+    def tuning(self, usual_effort: str) -> Tuning:
+        """A search for a PSNR may end at any size, so it does not count as light."""
+        tuning = EFFORTS[self.effort or usual_effort]
+        light = self.psnr is None and (self.bpp is None or self.bpp <= tuning.light_bpp)
+        return replace(tuning, steps=round(tuning.steps * tuning.light_steps)) if light else tuning
