@@ -9,7 +9,7 @@ import cases
 import checks
 import numpy as np
 import pytest
-from toolchains import dawn
+from toolchains import dawn, missing
 
 import shadenet as sn
 from shadenet import backends
@@ -151,8 +151,9 @@ def test_auto_does_not_load_wgpu_on_a_machine_without_a_gpu():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["cpu", "False"]
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="This needs PyTorch's Triton.")
 def test_triton_loads_after_webgpu(webgpu):
+    if not importlib.util.find_spec("triton"):
+        missing("This needs Triton: pip install triton.")
     script = "import shadenet.backends as b; b.open_device('webgpu'); import triton; print('loaded')"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["loaded"]
 
