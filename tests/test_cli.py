@@ -225,7 +225,10 @@ def test_ctrl_c_leaves_the_earlier_file(run, tmp_path):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         first = next(line for line in process.stderr if line.startswith("Step"))
         process.send_signal(signal.SIGINT)
-        rest = process.stderr.read()
+        try:
+            rest = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
     assert "dB" in first and "Traceback" not in rest
     assert process.returncode == 130
     assert snapshot(tmp_path) == before

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from shadenet.assets import plan, summary, tree
@@ -19,6 +19,7 @@ from shadenet.assets.plan import Item
 from shadenet.assets.runner import Product, Runner
 from shadenet.assets.store import Store
 from shadenet.errors import InputError
+from shadenet.threads import as_finished
 
 
 def build(
@@ -134,8 +135,8 @@ def _run(
 
     with ThreadPoolExecutor(capacity.slots) as pool:
         try:
-            for done, future in enumerate(as_completed([pool.submit(make, n) for n in range(len(items))]), 1):
-                finished(future.result(), done, len(items))
+            for done, item in enumerate(as_finished(pool, make, range(len(items))), 1):
+                finished(item, done, len(items))
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             runner.close()

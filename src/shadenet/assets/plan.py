@@ -3,7 +3,6 @@
 import contextlib
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from shadenet.assets.runner import Job
 from shadenet.errors import InputError
 from shadenet.texture.manifest import wrapped_axes
 from shadenet.texture.settings import CODEC_VERSION, EFFORTS
+from shadenet.threads import holding_interrupts, in_parallel
 
 OPACITY = "opacity:"
 """Before a material's identity, it makes the owner of its opacity image."""
@@ -65,15 +65,17 @@ def new_images(assets: Sequence[Asset], config: Config, digests: Digests) -> lis
 
 
 def read_ahead(paths: Sequence[Path], digests: Digests) -> None:
-    """Finds their digests, several at a time."""
+    """Finds their digests, several at a time. Each thread takes a share, as a future for each path costs over 1 KB."""
 
     def read(share: int) -> None:
         for path in paths[share::_READERS]:
+            if interrupted:
+                return
             with contextlib.suppress(InputError):
                 digests.of(path)
 
-    with ThreadPoolExecutor(_READERS) as pool:
-        list(pool.map(read, range(_READERS)))
+    with holding_interrupts() as interrupted:
+        in_parallel(read, range(_READERS), _READERS)
 
 
 def resolve(assets: Sequence[Asset], config: Config, effort: str, digests: Digests) -> list[Item]:

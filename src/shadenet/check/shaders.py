@@ -1,9 +1,7 @@
 """Shader files of any kind, and the verdict on each."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from shadenet.check.dxil.container import MAGIC
@@ -17,6 +15,7 @@ from shadenet.check.wgsl.rules import judge_wgsl
 from shadenet.errors import InputError
 from shadenet.files import PathLike, read_bytes, write_bytes
 from shadenet.spec.checks import suggestion
+from shadenet.threads import in_parallel
 
 MAX_BYTES = 32 << 20
 Needs = DxilNeeds | WgslNeeds
@@ -45,9 +44,8 @@ def read_shader(path: PathLike, overrides: Mapping[str, float] | None = None) ->
 
 def find_shaders(paths: Sequence[Path], overrides: Mapping[str, float], entry: str | None) -> list[tuple[Path, Needs]]:
     """Every entry point of the files, or those of one name."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        read = pool.map(lambda path: [(path, needs) for needs in read_shader(path, overrides)], dict.fromkeys(paths))
-        found = [each for of_file in read for each in of_file]
+    read = in_parallel(lambda path: [(path, needs) for needs in read_shader(path, overrides)], dict.fromkeys(paths))
+    found = [each for of_file in read for each in of_file]
     keys = [key for _, needs in found if isinstance(needs, WgslNeeds) for key in needs.override_keys]
     for name in overrides:
         if name not in keys:

@@ -16,6 +16,7 @@ from shadenet.cli.output import decibels, note, report, table
 from shadenet.cli.progress import showing_progress
 from shadenet.errors import InputError, size_text
 from shadenet.files import replacing, write_bytes
+from shadenet.threads import holding_interrupts
 
 if TYPE_CHECKING:
     from shadenet.texture.settings import Request
@@ -60,13 +61,15 @@ def _compress(
     check_output(output, MAGIC, "an .ntex file")
     with ThreadPoolExecutor(1) as pool:
         # A GPU takes about as long to wake as the images take to read.
-        opening = pool.submit(open_named, device_name)
+        with holding_interrupts():
+            opening = pool.submit(open_named, device_name)
         from shadenet.texture.compress import encode, shortfall
         from shadenet.texture.material import Material
         from shadenet.texture.texture import bits_per_texel
 
         material = Material.load(*sources, mask=mask)
-        device = opening.result()
+        with holding_interrupts():
+            device = opening.result()
     maps = [part.map for part in material._parts.values()]
     for line in *table([MAP_HEADINGS, *(map_row(each, material.size) for each in maps)]), *material.notices:
         note(line)

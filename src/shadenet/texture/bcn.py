@@ -11,11 +11,12 @@ import numpy as np
 from shadenet.formats import dds
 from shadenet.formats.ntex_contents import Contents
 from shadenet.formats.ntex_maps import NORMALS, Channel, Map, Role, Transfer
-from shadenet.texture.bands import bands, in_parallel
+from shadenet.texture.bands import bands
 from shadenet.texture.images import ImageFile
 from shadenet.texture.mips import unit_normals
 from shadenet.texture.resampling import size_of
 from shadenet.texture.transfer import Image, fractions, from_stored, to_samples
+from shadenet.threads import in_parallel
 
 _LIGHT = (Role.COLOR, Role.EMISSION)
 _LARGEST_HALF = 65504

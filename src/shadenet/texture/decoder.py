@@ -11,10 +11,11 @@ from shadenet.backends.protocol import Device
 from shadenet.formats.ntex import File
 from shadenet.formats.ntex_maps import Map
 from shadenet.texture import engines
-from shadenet.texture.bands import bands, in_parallel
+from shadenet.texture.bands import bands
 from shadenet.texture.engines import View
 from shadenet.texture.resampling import positions
 from shadenet.texture.transfer import Floats, fractions, from_stored, to_samples
+from shadenet.threads import in_parallel
 
 T = TypeVar("T")
 Indices = NDArray[np.intp]

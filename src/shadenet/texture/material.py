@@ -16,13 +16,13 @@ from shadenet.formats.ntex_maps import MAX_CHANNELS, MAX_NAME, Map, Role
 from shadenet.spec.checks import instance
 from shadenet.spec.pyramid import level_size
 from shadenet.texture import names, roles
-from shadenet.texture.bands import in_parallel
 from shadenet.texture.describe import describe, extremes
 from shadenet.texture.discovery import discover
 from shadenet.texture.manifest import OPACITY, mask_from, wrapped_axes
 from shadenet.texture.resampling import Mask, Size, Wrap, filled, mask_at, size_of
 from shadenet.texture.source import MapSource, Pending
 from shadenet.texture.transfer import Image
+from shadenet.threads import in_parallel
 
 
 class Part(NamedTuple):

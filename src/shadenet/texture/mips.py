@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shadenet.formats.ntex_maps import NORMALS, Map, Role, Transfer
-from shadenet.texture.bands import bands, in_parallel
+from shadenet.texture.bands import bands
 from shadenet.texture.resampling import halved, size_of
 from shadenet.texture.transfer import Image, fractions, linear_to_srgb, srgb_to_linear, to_samples
+from shadenet.threads import in_parallel
 
 _LEAST_WEIGHT = 1e-6
 """Of a clear texel's colour, which therefore survives where all its neighbours are clear too."""

@@ -7,13 +7,14 @@ import numpy as np
 
 from shadenet.spec.pyramid import level_size
 from shadenet.texture import engines
-from shadenet.texture.bands import bands, in_parallel
+from shadenet.texture.bands import bands
 from shadenet.texture.describe import measured
 from shadenet.texture.engines import View
 from shadenet.texture.material import Material, Part
 from shadenet.texture.resampling import enlarged
 from shadenet.texture.transfer import Image, fractions, to_samples
 from shadenet.texture.unpack import distinct
+from shadenet.threads import in_parallel
 
 
 def for_engine(material: Material, engine: str) -> Material:

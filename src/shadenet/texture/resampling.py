@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadenet.spec.pyramid import level_size
-from shadenet.texture.bands import bands, in_parallel
+from shadenet.texture.bands import bands
 from shadenet.texture.transfer import Image, fractions, to_samples
+from shadenet.threads import in_parallel
 
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from shadenet.formats.ntex_contents import Contents
 from shadenet.formats.ntex_maps import Map
 from shadenet.spec.sources import RECORD_SLACK
-from shadenet.texture.bands import bands, in_parallel
+from shadenet.texture.bands import bands
 from shadenet.texture.describe import extremes
 from shadenet.texture.material import Material
 from shadenet.texture.mips import mip_chain
 from shadenet.texture.resampling import Wrap, enlarged
 from shadenet.texture.transfer import Image, to_stored
+from shadenet.threads import in_parallel
 
 Chains = list[list[Image]]
 """Each map's own mips."""

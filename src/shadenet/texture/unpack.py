@@ -13,10 +13,10 @@ from shadenet.formats import dds
 from shadenet.formats.ntex_maps import Map
 from shadenet.spec.checks import choice
 from shadenet.texture import bcn, engines
-from shadenet.texture.bands import in_parallel
 from shadenet.texture.decoder import Decoder
 from shadenet.texture.engines import View
 from shadenet.texture.images import write_image
+from shadenet.threads import in_parallel
 
 FORMATS = ("png", "exr", "tiff", "dds")
 _Claim = Callable[[Sequence[tuple[str, str]]], list[Path]]

@@ -7,7 +7,6 @@ on which thread ran what, and a thread that is late or absent holds nobody up.
 import ctypes
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from shadenet.backends.cpu.compiler import Isa, address
 from shadenet.scalar.llvm import F32, I8, I32, I64, VOID, Function, Type, Value, Variable
+from shadenet.threads import Helpers
 
 FIELDS = (
     *("first", "count", "chunk", "rows", "draws", "x", "x_row", "x_column", "y", "y_row", "y_column"),
@@ -125,7 +125,7 @@ class Program:
 class Workers:
     def __init__(self, target: Isa, threads: int) -> None:
         self.threads, self._isa = threads, target
-        self._pool = ThreadPoolExecutor(max(1, threads - 1), "shadenet")
+        self._helpers = Helpers()
         self._scratch = [aligned(0)] * threads
         if sys.platform == "win32":
             give_way = ctypes.windll.kernel32.SwitchToThread
@@ -140,17 +140,15 @@ class Workers:
             self._scratch = [aligned(program.scratch) for _ in range(self.threads)]
         entry = address("worker", (), self._isa, lambda: worker(self._isa))
         take_tasks = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 7)(entry)
-        tickets, scratch = np.zeros(32, np.int64), self._scratch
+        tickets, scratch, give_way = np.zeros(32, np.int64), self._scratch, self._give_way
 
         def work(thread: int) -> None:
+            """Holds no `self`, or a late helper could be its last owner, and nobody would wait for the helpers."""
             counts = program.tasks, program.tasks * repeats, tickets.ctypes.data
-            take_tasks(program.table.ctypes.data, *counts, scratch[thread].ctypes.data, self._give_way, thread == 0)
+            take_tasks(program.table.ctypes.data, *counts, scratch[thread].ctypes.data, give_way, thread == 0)
 
         helpers = range(1, min(self.threads, max(phase.tasks for phase in program.phases)))
-        started = []
         try:
-            started += [self._pool.submit(work, thread) for thread in helpers]
+            self._helpers.offer(work, helpers)
         finally:
             work(0)  # Returns only when every task is done, so an interrupt never leaves half a step.
-        for each in started:
-            each.cancel()

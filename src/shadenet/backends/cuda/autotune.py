@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from shadenet.backends.cache import cached
@@ -12,6 +11,7 @@ from shadenet.backends.cuda.passes import Choice, Pass
 from shadenet.backends.cuda.source import pass_source
 from shadenet.backends.run import COUNTERS
 from shadenet.scalar.program import EncodingProgram
+from shadenet.threads import in_parallel
 
 if TYPE_CHECKING:
     from shadenet.backends.cuda.device import CudaDevice
@@ -33,8 +33,7 @@ def fastest(device: CudaDevice, usual: Pass, program: EncodingProgram, count: in
         return Choice(shapes[number], generated)
 
     def race() -> bytes:
-        with ThreadPoolExecutor() as pool:
-            passes = [Pass(device, each) for each in pool.map(compiled, range(len(shapes)))]
+        passes = [Pass(device, each) for each in in_parallel(compiled, range(len(shapes)))]
         own, *others = seconds(device, passes, min(count, _MOST_BATCH), job)
         times = [own / _LEAD, *others]
         return bytes([times.index(min(times))])
