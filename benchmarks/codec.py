@@ -93,12 +93,13 @@ def doubled(plane):
 def sparse(options):
     """Adam on the latents that a batch touched, against Adam on all of them."""
     heading("Material", "Sparse, dB", "Dense, dB", "Sparse, s", "Dense, s")
-    device, tuning = open_device(options.device), EFFORTS[options.effort]
+    device = open_device(options.device)
     for name in options.sets:
         material, request = (
             Material.load(options.materials / name),
             Request(SETS[name], steps=options.steps, mips=False),
         )
+        tuning = request.tuning(options.effort)
         runs = [encode(material, request, device, replace(tuning, sparse=each)) for each in (True, False)]
         row(name, *(run.quality.psnr for run in runs), *(run.training_seconds for run in runs))
 

@@ -15,7 +15,7 @@ from shadenet.assets.naming import Names
 from shadenet.assets.runner import Job
 from shadenet.errors import InputError
 from shadenet.texture.manifest import wrapped_axes
-from shadenet.texture.settings import CODEC_VERSION, EFFORTS
+from shadenet.texture.settings import CODEC_VERSION
 from shadenet.threads import holding_interrupts, in_parallel
 
 OPACITY = "opacity:"
@@ -52,7 +52,7 @@ def key_of(job: Job, digests: Digests) -> str:
     asset = job.asset.with_files(lambda image: digests.of(image) if isinstance(image, Path) else digest_of(image))
     request = job.settings.request
     content = [[(name, vars(source)) for name, source in asset.maps.items()], asset.mask, asset.used]
-    codec = CODEC_VERSION, repr(EFFORTS[request.effort or "fast"])
+    codec = CODEC_VERSION, repr(request.tuning("fast"))
     settings = [vars(request), asset.wrap, job.settings.engine, job.settings.opacity_apart, codec]
     return "-".join(digest_of(json.dumps(each, sort_keys=True).encode())[:32] for each in (content, settings))
 
