@@ -102,6 +102,19 @@ def test_a_gradient_too_large_for_adam_skips_the_step():
     np.testing.assert_array_equal(model.params, before)
 
 
+def test_a_skipped_larger_step_leaves_nothing_in_the_next():
+    def trained(spoiled):
+        model = sn.Model(2, 3, device="cpu")
+        trainer = sn.Trainer(model)
+        if spoiled:
+            with pytest.warns(sn.SkippedStepWarning):
+                trainer.step(np.tile(X, (3, 1)) * 1e30, np.tile(Y, (3, 1)))
+        trainer.step(X, Y)
+        return model.params
+
+    np.testing.assert_array_equal(trained(True), trained(False))
+
+
 def test_a_bad_thread_count_is_named(monkeypatch):
     monkeypatch.setenv("SHADENET_THREADS", "many")
     with pytest.raises(sn.InputError, match="SHADENET_THREADS"):

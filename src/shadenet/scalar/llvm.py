@@ -154,8 +154,8 @@ class Value:
         stored = value if isinstance(value, Value) else self.function.const(Type(self.type.pointee), value)
         self.function.lines.append(f"store {'volatile ' * volatile}{stored}, {self}, align 1")
 
-    def prefetch(self) -> None:
-        hints = (self.function.const(I32, hint) for hint in (0, 3, 1))
+    def prefetch(self, writing: bool = False) -> None:
+        hints = (self.function.const(I32, hint) for hint in (writing, 3, 1))
         self.function.call(VOID, "@llvm.prefetch.p0", self, *hints)
 
     def lane(self, index: int) -> Value:

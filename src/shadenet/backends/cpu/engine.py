@@ -29,6 +29,8 @@ Job = dict[str, Any]
 MAX_CHUNKS = 64
 """A batch's sums are split by its size alone, never by the number of threads."""
 _RECORD_BYTES, _PARTIAL_BYTES = 16 << 20, 64 << 20
+_DENSE_CHUNK = 4096
+"""Parameters to an optimiser's task. A small grid's tasks are as short, so that every core has some."""
 
 
 class CpuWeights(NamedTuple):
@@ -145,7 +147,8 @@ class CpuRun(BaseRun):
         self._engine = engine
         tables = engine.device.zeros((self.spec.size,)) if self.quantised else parameters
         self._weights = CpuWeights(parameters, tables, aligned(engine.layout.packed_size))
-        self._tasks = task_table(self.spec, 4096, updates.GRID_CHUNK, self.muon)
+        grid_chunk = min(updates.GRID_CHUNK, round_up(self.spec.size // 16 + 1, _DENSE_CHUNK))
+        self._tasks = task_table(self.spec, _DENSE_CHUNK, grid_chunk, self.muon)
         self._losses = np.zeros(MAX_CHUNKS, np.float32)
         self._latest: tuple[Source, Recipe, Program] | None = None
         self.reload()

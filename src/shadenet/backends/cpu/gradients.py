@@ -1,6 +1,6 @@
 """Kernels that gather a pass's partial sums and records into the flat gradient, and that pack the weights."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from shadenet.backends.cpu.compiler import Isa
 from shadenet.backends.cpu.samples import counter
@@ -24,18 +24,31 @@ def report(k: Kernel, poison: Value) -> None:
         counter(k, "bad").store(1)
 
 
+def _along(k: Kernel, columns: Value) -> Iterator[tuple[Value, int]]:
+    """Loops over a row's whole vectors, and then over what is left. Yields the column and the number of lanes."""
+    whole = columns & -k.lanes
+    for begin, end, lanes in ((0, whole, k.lanes), (whole, columns, 1)):
+        with k.loop(end, begin, lanes) as column:
+            yield column, lanes
+
+
 def pack(target: Isa) -> Kernel:
     k = Kernel("pack", target)
     rows, columns, flat, plain, pitch, transposed, transposed_pitch = k.entry(7)
-    with k.loop(rows) as row, k.loop(columns) as column:
-        value = (k.array("parameters") + (flat + row * columns + column)).load()
-        (k.array("packed") + (plain + row * pitch + column)).store(value)
-        (k.array("packed") + (transposed + column * transposed_pitch + row)).store(value)
+    source, packed = k.array("parameters") + flat, k.array("packed")
+    # Every core has read these lines, and stores would wait to take them back one by one.
+    with k.loop(columns) as column:
+        (packed + (transposed + column * transposed_pitch)).prefetch(writing=True)
+    with k.loop(rows) as row:
+        for column, lanes in _along(k, columns):
+            (packed + (plain + row * pitch + column)).store((source + (row * columns + column)).load(lanes))
+    with k.loop(columns) as column, k.loop(rows) as row:
+        (packed + (transposed + column * transposed_pitch + row)).store((source + (row * columns + column)).load())
     return k
 
 
 def reduce(target: Isa) -> Kernel:
-    """Adds the chunks' partials in order, and leaves them zero."""
+    """Adds the chunks' partials in order."""
     k = Kernel("reduce", target)
     rows, columns, flat, plain, pitch = k.entry(7)[:5]
     zero = k.const(F32.times(k.lanes), 0)
@@ -43,17 +56,17 @@ def reduce(target: Isa) -> Kernel:
         (k.scratch + index).store(zero)
     with k.loop(k.field("chunks")) as chunk, k.loop(rows * pitch, step=k.lanes) as index:
         part = k.array("partials") + (chunk * k.field("partial_size") + plain) + index
+        (part + k.field("partial_size")).prefetch()
         (k.scratch + index).store((k.scratch + index).load(k.lanes) + part.load(k.lanes))
-        part.store(zero)
-    poison = Variable(k.const(F32, 0))
-    with k.loop(rows) as row, k.loop(columns) as column:
-        total, place = (
-            (k.scratch + (row * pitch + column)).load(),
-            k.array("gradient") + (flat + row * columns + column),
-        )
-        place.store(place.load() + total)
-        poison.set(taint(total).equals(0).select(poison.get(), 1))
-    report(k, poison.get())
+    poisons = {lanes: Variable(k.const(F32.times(lanes), 0)) for lanes in (k.lanes, 1)}
+    with k.loop(rows) as row:
+        for column, lanes in _along(k, columns):
+            total = (k.scratch + (row * pitch + column)).load(lanes)
+            place = k.array("gradient") + (flat + row * columns + column)
+            place.store(place.load(lanes) + total)
+            poisons[lanes].add(taint(total))
+    for poison in poisons.values():
+        report(k, poison.get().sum())
     return k
 
 

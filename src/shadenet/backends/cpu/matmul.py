@@ -26,6 +26,11 @@ class Matrix(NamedTuple):
         return [start + row * self.row_step for row in range(count)]
 
 
+def _resized(vector: Value, lanes: int) -> Value:
+    """Cut short, or padded with zeros."""
+    return vector if vector.type.lanes == lanes else vector.shuffle(vector.like(0), range(lanes))
+
+
 def multiply(
     k: Kernel,
     shape: tuple[int, int, int],
@@ -45,17 +50,19 @@ def multiply(
     spare = vectors % widest
     spare += widest if spare == 1 and vectors > 1 else 0
 
+    lanes = 8 if k.lanes == 16 and columns <= 8 else k.lanes  # Some cores take a 512-bit vector in two halves.
+
     def tile(row: Value, height: int, column: Value, width: int) -> None:
         places = [(i, j, row + i, column + j * k.lanes) for i in range(height) for j in range(width)]
         zero = k.const(F32.times(k.lanes), 0)
-        sums = {(i, j): Variable(start(r, c) if start else zero) for i, j, r, c in places}
+        sums = {(i, j): Variable(_resized(start(r, c) if start else zero, lanes)) for i, j, r, c in places}
 
         def accumulate(first: Value | int, count: int) -> None:
             left, right = a._replace(start=a.at(row, first)), b._replace(start=b.at(first, column))
             for step in range(count):
-                loaded = [right.at(step, j * k.lanes).load(k.lanes) for j in range(width)]
+                loaded = [right.at(step, j * k.lanes).load(lanes) for j in range(width)]
                 for i in range(height):
-                    factor = left.at(i, step).load().splat(k.lanes)
+                    factor = left.at(i, step).load().splat(lanes)
                     for j in range(width):
                         sums[i, j].set(factor.intrinsic("fmuladd", loaded[j], sums[i, j].get()))
 
@@ -64,7 +71,7 @@ def multiply(
             accumulate(first, _UNROLL)
         accumulate(whole, depth - whole)
         for i, j, r, c in places:
-            finish(r, c, sums[i, j].get())
+            finish(r, c, _resized(sums[i, j].get(), k.lanes))
 
     for begin, end, width in ((0, vectors - spare, widest), (vectors - spare, vectors, spare)):
         if begin < end:

@@ -65,6 +65,7 @@ class _Pass:
         begin = k.field("first") + k.task * k.field("chunk")
         self.end = (begin + k.field("chunk")).min(k.field("first") + k.field("count"))
         with k.loop(self.end, begin, TILE) as self.tile:
+            self.fresh = (self.tile.equals(begin) & k.field("first").equals(0)).splat(k.lanes)
             self._begin()
             features.forward()
             for number in range(len(spec.layers)):
@@ -198,25 +199,28 @@ class _Pass:
         self.loss.add(samples.valid.select(value(loss) * weight, 0))
         return value(slope) * weight
 
+    def _accumulate(self, place: Value, total: Value) -> None:
+        """A batch's first tile in each chunk replaces what the partial held, so that nothing has to clear it."""
+        place.store(self.fresh.select(total, total + place.load(self.k.lanes)))
+
     def _backward(self, number: int) -> None:
         k, layer, packed = self.k, self.spec.layers[number], self.layout.layers[number]
         deltas, below, inputs = self.deltas[number + 1], self.deltas[number], self.values[number]
         sums = Matrix(self.partial + packed.plain, packed.in_pitch)
 
         def expect(row: Value, column: Value) -> Value:
-            sums.at(row, column).prefetch()
+            sums.at(row, column).prefetch(writing=True)
             return k.const(F32.times(k.lanes), 0)
 
         def add(row: Value, column: Value, total: Value) -> None:
-            sums.at(row, column).store(total + sums.at(row, column).load(k.lanes))
+            self._accumulate(sums.at(row, column), total)
 
         multiply(k, (layer.outputs, layer.inputs, TILE * (1 + self.second)), deltas.transposed, inputs, add, expect)
         if layer.bias is not None:
             with k.loop(packed.out_pitch, step=k.lanes) as column:
                 rows = [deltas.at(row, column).load(k.lanes) for row in range(TILE)]
                 quarters = [functools.reduce(Value.__add__, rows[start::4]) for start in range(4)]
-                place = self.partial + packed.bias + column
-                place.store(functools.reduce(Value.__add__, quarters) + place.load(k.lanes))
+                self._accumulate(self.partial + packed.bias + column, functools.reduce(Value.__add__, quarters))
         if not number and not self.statements:
             return
 
