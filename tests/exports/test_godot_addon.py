@@ -19,7 +19,7 @@ from shadenet.formats.ntex.schema import HEADER
 from shadenet.material.procedural import bricks
 from tests.support.commands import run
 from tests.support.disks import assert_full_disk_loses_nothing
-from tests.support.download_files import download_file, with_word
+from tests.support.download_files import download_file, mipless_file, with_word
 from tests.support.exporting.checks import random_material
 from tests.support.exporting.godot_materials import CUT_OUT, SOLID, differences, standard
 from tests.support.exporting.samples import NETWORK
@@ -93,6 +93,7 @@ def test_an_exported_game_decodes_every_codec_on_load(wall, tmp_path):
     contents = replace(file.contents, network=replace(file.contents.network, int8=True))
     raw = [file.records(level) for level in range(contents.decoded_levels, contents.levels)]
     files["int8"] = ntex.write(contents, raw, file.parameters())
+    files["mipless"] = mipless_file((64, 32), least_opacity=1)
     faulty = {
         "flipped": (wall[:-300] + b"\x55" + wall[-299:], "a section does not match"),
         "newer": (with_word(wall, HEADER.index("version"), 3), "format version 3"),
@@ -110,13 +111,15 @@ def test_an_exported_game_decodes_every_codec_on_load(wall, tmp_path):
     pairs = {name: beside_its_maps(tmp_path, name) for name in files}
     pairs["download"][1]["threaded"] = True
     pairs["mip 2"] = beside_its_maps(tmp_path, "wall", 2)
+    pairs["made mip 2"] = beside_its_maps(tmp_path, "mipless", 2)
     pairs |= {name: [{"size": (8, 8), "material": f"res://{name}.ntex"}] * 2 for name in faulty}
     shutil.rmtree(tmp_path / ".godot")
     found = differences(tmp_path, "mobile", pairs, pack=tmp_path / "game.pck", faults=True)
     assert np.abs(found["realtime"]).max() <= 3 and np.array_equal(found["wall"], found["download"])
     assert max(np.abs(found[name]).mean() for name in ("wall", "int8")) < 1.5 and np.abs(found["mip 2"]).mean() < 3
+    assert np.abs(found["made mip 2"]).mean() < 3
     assert formats(tmp_path, "wall") == [BC7, BC5, BC7, BC6H]
-    for number, (name, (_, message)) in enumerate(faulty.items(), len(files) + 1):
+    for number, (name, (_, message)) in enumerate(faulty.items(), len(files) + 2):
         assert re.search(rf"res://{name}.ntex .*{message}", (tmp_path / "render.log").read_text())
         assert is_placeholder(tmp_path / f"shot{2 * number}.png")
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import shadenet as sn
 from shadenet.formats import ntex
-from shadenet.formats.ntex.download import deflate, inflate, is_download, layout, round_weights
+from shadenet.formats.ntex.download import deflate, inflate, layout, round_weights
 from shadenet.formats.ntex.download.tiles import Inflater
 from shadenet.formats.ntex.download.weights import step_size, weight_values
 from tests.support import download_reader
@@ -24,7 +24,7 @@ def test_a_download_file_opens_as_the_file_that_it_was_made_from():
     plain = FROZEN.read_bytes()
     data = deflate(plain)
     file = ntex.File(data, "a")
-    assert is_download(data) and not is_download(plain) and len(data) < 0.8 * len(plain)
+    assert ntex.File(data, "a").deflated and not ntex.File(plain, "a").deflated and len(data) < 0.8 * len(plain)
     assert (file.data, file.inflated, file.deflated) == (data, plain, True)
     for name, image in sn.Texture(plain).decode(device="cpu").items():
         np.testing.assert_array_equal(sn.Texture(data).decode(device="cpu")[name], image)

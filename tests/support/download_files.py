@@ -5,14 +5,15 @@ import struct
 
 import numpy as np
 
+from shadenet.codec.decoder import Decoder
 from shadenet.formats import ntex
 from shadenet.formats.ntex.contents import Contents, Network
 from shadenet.formats.ntex.download import deflate, layout
 from shadenet.formats.ntex.exact import ExactMap, ExactMip
-from shadenet.formats.ntex.maps import Channel, Map
-from shadenet.spec.pyramid import GridKind, LatentGrid
+from shadenet.formats.ntex.maps import Channel, Map, Role, Transfer
+from shadenet.spec.pyramid import GridKind, LatentGrid, full_chain
 from tests.support.ntex_files import random_arrays, resealed
-from tests.support.random_files import MAPS, exact_contents, random_file
+from tests.support.random_files import MAPS, exact_contents, random_file, with_exact
 
 
 def wide_file(size=(141, 75), levels=1):
@@ -53,6 +54,42 @@ def download_file(kind):
 
 
 KINDS = ("wide", "flat", "mixed")
+
+
+@functools.cache
+def mipless_file(size=(75, 38), least_opacity=0.25):
+    """A download whose reader makes its mips. It has every filter, records of 10 bytes, and an exact map."""
+    color = MAPS[0]._replace(channels=(*MAPS[0].channels[:3], Channel(least_opacity, 1, role=Role.OPACITY)))
+    grids = (LatentGrid(2, 4, 8, GridKind.GAINED), LatentGrid(8, 4, 8, GridKind.BLENDED))
+    grey = Map(
+        "rough",
+        "uint16",
+        tuple(each._replace(role=Role.ROUGHNESS, transfer=Transfer.LINEAR) for each in MAPS[2].channels),
+    )
+    contents = Contents(
+        size, full_chain(*size), (True, True), (color, MAPS[1], grey, MAPS[3]), Network(1, grids, 8, (12,))
+    )
+    return deflate(random_file(with_exact(contents, 3)), makes_mips=True)
+
+
+@functools.cache
+def whole(data):
+    """The compact file that Python makes of a download."""
+    return Decoder(ntex.File(data, "a"), "cpu").whole_file().data
+
+
+def assert_has_the_mips_of(found, data):
+    """Two readers round averages that are halfway between codes differently, and later levels inherit that."""
+    expected = ntex.File(whole(data), "a")
+    contents, start = expected.contents, 4 * int.from_bytes(whole(data)[16:20], "little")
+    end = start + 4 * contents.sections[0].words
+    assert found[end:] == whole(data)[end:]
+    assert len(np.unique(expected.records(1))) > 50
+    for level in range(1, contents.levels):
+        records = np.frombuffer(found, np.uint8, offset=start + 4 * contents.place(f"raw.{level}")[1])
+        for ours, theirs in zip(contents.planes(records, level), contents.planes(expected.records(level), level)):
+            errors = np.abs(ours / np.iinfo(ours.dtype).max - theirs / np.iinfo(ours.dtype).max) * 255
+            assert errors.max() < 3.1 and (level > 1 or errors.mean() < 0.4), level
 
 
 def with_word(data, word, value):

@@ -16,6 +16,7 @@ from shadenet.formats.ntex.maps import Channel, Map
 from tests.support.browser import EGL_FLAGS, chromium
 from tests.support.browser.files import MAPS, SRGB, exact_file, map_images, random_file
 from tests.support.browser.three import built_files, gltf, render_psnr, rgba, three_page
+from tests.support.download_files import mipless_file, whole
 from tests.support.exporting import fxc
 from tests.support.materials import noise, shared
 
@@ -48,6 +49,8 @@ def files():
     Image.new("RGB", (2, 2)).save(png := io.BytesIO(), "PNG")
     first = [{"file": 0, "map": 0}]
     return {name.replace(" ", "%20"): data for name, data in FILES.items()} | {
+        "mipless.ntex": mipless_file((275, 58)),
+        "whole.ntex": whole(mipless_file((275, 58))),
         "gl.ntex": slope("normal_gl", 204),
         "dx.ntex": slope("normal_dx", 51),
         "leaf.ntex": exact_file({"color": sn.MapSource(noise(4, 4, 4), cutoff=0.25)}),
@@ -103,6 +106,15 @@ def test_opacity_decides_how_the_material_is_drawn(call):
     leaf, solid = call("material", "leaf.ntex"), call("material", "solid.ntex")
     assert (leaf["alphaTest"], leaf["transparent"]) == (0.25, False)
     assert (solid["alphaTest"], solid["transparent"], list(solid["textures"])) == (0, False, ["map", "aoMap"])
+
+
+def test_a_download_gets_the_mips_that_python_makes(call):
+    """Its level 1 takes more than one row of the data texture."""
+    found, expected = (call("material", name)["textures"] for name in ("mipless.ntex", "whole.ntex"))
+    for slot in "map", "normalMap":
+        assert len(found[slot]["mips"]) == 9
+        errors = np.abs(np.concatenate(found[slot]["mips"][1:]) - np.concatenate(expected[slot]["mips"][1:]))
+        assert errors.max() < 4.1 / 255 and errors.mean() < 0.1 / 255
 
 
 def test_three_makes_the_mips_that_a_file_lacks(call):

@@ -19,6 +19,7 @@ from shadenet.material.transfer import srgb_to_linear
 from tests.support import random_files
 from tests.support.browser import chromium, serving, tab
 from tests.support.browser.files import COLOR, HEIGHT, MAPS, SRGB, bundled, map_images, random_file, with_word
+from tests.support.download_files import mipless_file, whole
 from tests.support.materials import FROZEN, FROZEN_EXACT, FROZEN_INT8, FROZEN_REALTIME
 from tests.support.ntex_files import Reader, contents, random_arrays
 
@@ -52,6 +53,7 @@ def call():
     files = {"/index.html": b"<link rel=icon href=data:,>", "/shadenet.js": bundled("shadenet.js").encode()}
     files |= {"/user.js": Path(__file__).parents[1] / "support" / "browser" / "webgpu.js"}
     files |= {f"/{quote(name)}": data for name, data in (FILES | REALTIME).items()}
+    files["/mipless"] = mipless_file()
     with chromium() as browser, tab(browser) as page, serving(files) as url:
         page.goto(f"{url}index.html")
 
@@ -80,6 +82,12 @@ def test_decoder_matches_the_reference_for_any_profile(call, name):
     found, expected = found_and_expected(FILES[name], call("levels", name))
     assert name == "constant" or len(np.unique(expected)) > 100
     np.testing.assert_allclose(found, expected, rtol=2e-5, atol=2e-5)
+
+
+def test_an_uploaded_download_gets_its_mips(call):
+    found, expected = found_and_expected(whole(mipless_file()), call("levels", "mipless"))
+    np.testing.assert_allclose(found, expected, atol=3.1 / 255)
+    assert np.abs(found - expected).mean() < 0.1 / 255
 
 
 @pytest.mark.parametrize("has_bc", ["true", "false"])

@@ -50,6 +50,7 @@ def _info_fields(file: "File") -> dict[str, Any]:
         "height": contents.size[1],
         "mips": contents.levels,
         "raw_mips": contents.levels - contents.decoded_levels,
+        "makes_mips": file.makes_mips,
         "wrap": contents.wrap,
         "engine": contents.engine,
         "max_size": contents.max_size,
@@ -67,10 +68,11 @@ def _info_fields(file: "File") -> dict[str, Any]:
 
 def _info_rows(fields: dict[str, Any]) -> list[tuple[str, str]]:
     edges = " and ".join("wrapped" if wraps else "clamped" for wraps in dict.fromkeys(fields["wrap"]))
+    smaller = "made on load" if fields["makes_mips"] else "raw"
     rows = [
         ("Codec", f"{fields['codec']}, in format version {fields['version']}"),
         ("Size", f"{fields['width']}×{fields['height']}, {edges}"),
-        ("Mips", f"{fields['mips']}, of which {fields['raw_mips']} raw"),
+        ("Mips", f"{fields['mips']}, of which {fields['raw_mips']} {smaller}"),
         ("File", f"{fields['bytes']:,} bytes, {fields['bpp']:.2f} bpp"),
         ("Video memory", memory_text(fields)),
         (

@@ -1,5 +1,6 @@
 """From a file to texels."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from shadenet.backends import open_device
 from shadenet.backends.protocol import Device
+from shadenet.codec.made_mips import with_mips
 from shadenet.codec.reconstruction import at_texels
 from shadenet.formats.ntex import File
 from shadenet.formats.ntex.maps import Map
@@ -26,11 +28,22 @@ class Decoder:
 
     def __init__(self, file: File, device: str | Device) -> None:
         self.contents, self._file, self._device = file.contents, file, open_device(device)
+        self._whole, self._making = file, threading.Lock()
         if self.contents.network:
             with self._device.serving():
                 self._engine = self._device.engine(self.contents.model, "fp32")
                 self._parameters = self._device.upload(file.parameters())
                 self._weights = self._engine.bind(self._parameters)
+
+    def whole_file(self) -> File:
+        """Return a file that holds every level. The first call makes the mips of a download that leaves them out."""
+        with self._making:
+            if self._whole.makes_mips:
+                numbers = sorted({output.map for output in self.contents.outputs})
+                views = [engines.views(self.contents.maps)[number] for number in numbers]
+                tops = self.maps(0, [view.map.sample for view in views], views)
+                self._whole = with_mips(self._file, dict(zip(numbers, tops)))
+            return self._whole
 
     def forward(self, inputs: Floats) -> Floats:
         """Run the file's network, from [rows, inputs] to [rows, outputs]."""
@@ -44,7 +57,7 @@ class Decoder:
         """Return some rows of each channel of each map, as stored values. With a `size`, of a map that small."""
         whole = self.contents.level_size(level)
         x, y = map(positions, size or whole, whole)
-        return at_texels(self._file, level, x[None], y[rows, None], self.forward)
+        return at_texels(self.whole_file() if level else self._file, level, x[None], y[rows, None], self.forward)
 
     def each_band(
         self, mip: int, work: Callable[[int, slice, list[list[Floats]]], T], maps: Sequence[Map] | None = None

@@ -50,6 +50,8 @@ class Draft:
         raw, self.chains = make_chains(material.with_parts(dict(zip(material.parts, parts))), levels, wrap)
         self._raw = replace(raw, engine=material.engine, max_size=material.max_size)
         self._map_weights = [part.weight for part in parts]
+        self.authored = {number for number, part in enumerate(parts) if len(part.levels) > 1}
+        """The maps that came with mips of their own."""
         self._exact_mips: dict[int, list[ExactMip]] = {}
         self._records: dict[object, tuple[Records, list[Records]]] = {}
 

@@ -76,6 +76,10 @@ class Shader:
         if text := "\n".join(filter(None, map(self.target.resource, own))):
             self._definitions.append(Definition("resource", text, True))
 
+    def defines(self, name: str) -> bool:
+        """Return whether a fragment has defined this name, which starts with `$`."""
+        return name in self._translator.declared
+
     def continued(self, **values: Any) -> Self:
         """Return an empty shader that may use all that this one defines, such as an entry point."""
         later = copy.copy(self)

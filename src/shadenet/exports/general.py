@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Any, cast
 
 from shadenet.exports.fragments import Shader
+from shadenet.exports.mips import mips_shader
 from shadenet.exports.options import Choices, Options, checked
 from shadenet.exports.sources import words
 from shadenet.exports.sources.compact import HEADER_FRAGMENTS
 from shadenet.exports.sources.material import schema_constants
+from shadenet.exports.sources.source import THREADS
 from shadenet.formats.ntex.maps import TABLE_ROLES
 from shadenet.formats.ntex.schema import MAX_OUTPUTS
 from shadenet.spec.network import Activation
@@ -19,7 +21,9 @@ _HOLES = {"prefix": "%prefix%", "group": "%group%", "binding": "%binding%"}
 
 
 def pieces(language: str) -> dict[str, str]:
-    """Return two texts. `common` needs only a header, of any codec, and `compact` follows it with `load` and `sample`.
+    """Return three texts. `common` needs only a header, of any codec, and `compact` adds `load` and `sample`.
+
+    `mips` follows those, and makes a download's mips: in WGSL it is a kernel, and otherwise only its functions.
 
     The caller fills %prefix%, %group%, %binding%, %channels% (the file's, or more) and %blocks%, which is the widest
     layer's inputs or outputs in eights, and at least MAX_OUTPUTS / 8.
@@ -28,7 +32,8 @@ def pieces(language: str) -> dict[str, str]:
     storage = "buffer" if language == "wgsl" else "uint-texture"
     options = replace(checked("compact", language, "ntex", Choices(storage=storage)), **cast(Any, _HOLES))
     common, compact = shaders(options)
-    return {"common": f"{common.code}\n", "compact": f"{compact.code}\n"}
+    mips = mips_shader(compact, 1 if language == "wgsl" else None, THREADS)
+    return {"common": f"{common.code}\n", "compact": f"{compact.code}\n", "mips": f"{mips.code}\n"}
 
 
 def shaders(options: Options, clamps_reads: bool = False) -> tuple[Shader, Shader]:

@@ -33,6 +33,22 @@ class VulkanHost:
         return work[0], inflated.tobytes(), milliseconds
 
 
+def make_mips(gpu, made, inflated):
+    """Return the inflated file with its mips, and the milliseconds of each job. The session copies through the host."""
+    words, jobs = np.frombuffer(inflated, np.uint8).copy(), made.description["inflate"]["mips"]
+    data, job = gpu.buffer(words), gpu.buffer(np.zeros(2, np.uint32))
+    groups, threads = max(each["groups"] for each in jobs), made.description["threads"]
+    records = gpu.buffer(np.full(groups * threads * made.description["inflate"]["record_bytes"], 0xFFFFFFFF, np.uint32))
+    pipeline, milliseconds = gpu.pipeline(made.path("mips"), {0: data, 1: job, 2: records}), []
+    for each in jobs:
+        gpu.write(job, np.uint32(each["words"]))
+        gpu.launch(pipeline, each["groups"])
+        milliseconds += gpu.submit()
+        words[each["destination"] :][: each["bytes"]] = gpu.read(records, np.uint8)[: each["bytes"]]
+        gpu.write(data, words)
+    return words.tobytes(), milliseconds
+
+
 @functools.cache
 def _wgpu_pipelines():
     device = wgpu_device()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from shadenet.codec.download.fitting import FittedDownload, fit
-from shadenet.codec.download.plan import Aim, mean_square
+from shadenet.codec.download.plan import Aim, makes_mips, mean_square
 from shadenet.codec.download.probing import Parameters, WeightSteps, storable
 from shadenet.codec.download.steering import Goal
 from shadenet.codec.floors import margin
@@ -88,7 +88,8 @@ class _Landing:
         return results.best
 
     def _written(self, parameters: Parameters, weight_steps: WeightSteps) -> bytes:
-        return deflate(self._task.draft.write(self._contents, parameters), weight_steps)
+        draft = self._task.draft
+        return deflate(draft.write(self._contents, parameters), weight_steps, makes_mips(draft, self._contents))
 
     def _assess(self, parameters: Parameters, weight_steps: WeightSteps) -> Outcome:
         return self._task.assess(self._written(parameters, weight_steps))

@@ -1,6 +1,5 @@
 """What a download file aims at, which of its maps are stored without loss, and how large its network is."""
 
-import functools
 import math
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +11,9 @@ from shadenet.codec.download.spectrum import Spectrum, sample_blocks
 from shadenet.codec.draft import Draft
 from shadenet.codec.floors import Floor
 from shadenet.formats.ntex.contents import Contents
+from shadenet.formats.ntex.download.layout import MAX_WORDS
+from shadenet.formats.ntex.header import file_size
+from shadenet.formats.ntex.made_mips import can_make_mips
 from shadenet.formats.ntex.schema import SectionKind
 
 DEFAULT_PSNR = 42
@@ -54,6 +56,12 @@ def lossless_file_bytes(draft: Draft, limit: float) -> float:
     return HEADER_BYTES + sum(lossless_bytes(maps[number], draft.chains[number], limit) for number in draft.varying)
 
 
+def makes_mips(draft: Draft, contents: Contents) -> bool:
+    """Return whether a file can leave its mips to the reader, who then gets better ones for no bytes."""
+    is_authored = any(output.map in draft.authored for output in contents.outputs)
+    return can_make_mips(contents) and not is_authored and file_size(contents) <= 4 * MAX_WORDS
+
+
 def mean_square(psnr: float) -> float:
     """Return the mean squared error that a PSNR stands for."""
     return float(10 ** (-psnr / 10))
@@ -63,6 +71,8 @@ class _Planner:
     def __init__(self, draft: Draft) -> None:
         self._draft, self._request, self._plain = draft, draft.request, draft.raw()
         self._limit = budget_bytes(self._plain, self._request.bpp)
+        codes_mips = self._plain.outputs and self._with_network(self._plain, 0).decoded_levels > 1
+        self._texels = math.prod(self._plain.size) * (_MIPS_COST if codes_mips else 1)
         self._coded: dict[int, float] = {}
         planes = self._plain.planes(draft.records(self._plain)[0], 0)
         self._samples = [
@@ -79,8 +89,9 @@ class _Planner:
         if not raw.outputs:
             return Plan(raw, aim, round(exact), exact)
         latents = self._lossy_bytes(kept, self._step(kept))
-        contents = replace(raw, network=layouts.network(raw, 8 * latents, self._request))
-        least = exact + _network_bytes(contents)
+        contents = self._with_network(raw, 8 * latents)
+        raw_levels = 0 if makes_mips(draft, contents) else contents.section_bytes(SectionKind.RAW)
+        least = exact + raw_levels + _network_bytes(contents)
         expected = min(least + latents, aim.budget) if aim.floors else aim.budget
 
         lossless = math.inf
@@ -92,6 +103,11 @@ class _Planner:
         if least > self._limit:
             raise OverBudgetError.of(raw, self._request.bpp, math.ceil(min(least, lossless)))
         return Plan(contents, aim, round(min(expected, lossless)), lossless)
+
+    def _with_network(self, raw: Contents, bits: float) -> Contents:
+        network = layouts.network(raw, bits, self._request)
+        alone = replace(raw, network=replace(network, levels=1))
+        return alone if makes_mips(self._draft, alone) else replace(raw, network=network)
 
     def _aim(self, kept: set[int]) -> Aim:
         if self._request.searches:
@@ -130,10 +146,6 @@ class _Planner:
     def _lossy_bytes(self, kept: set[int], step: float) -> float:
         return self._spectrum(kept).cost(step).bits * self._texels / 8
 
-    @functools.cached_property
-    def _texels(self) -> float:
-        return math.prod(self._plain.size) * (_MIPS_COST if self._plain.levels > 1 else 1)
-
     def _with_few_valued(self, kept: set[int]) -> set[int]:
         """Add as many few-valued maps as there is room for, giving up the largest first."""
         candidates = sorted(set(self._draft.few) - kept, key=lambda number: self._exact_bytes({number}))
@@ -157,7 +169,6 @@ class _Planner:
 
 
 def _network_bytes(contents: Contents) -> float:
-    """Return about the least that a network and the raw levels can take."""
+    """Return about the least that a network can take."""
     weights = sum(each.size for each in contents.decoder_arrays)
-    raw_levels = contents.section_bytes(SectionKind.RAW)
-    return 2 * HEADER_BYTES + raw_levels + (_LEAST_WEIGHT_BITS * weights + _LEAST_BPP * contents.texels) / 8
+    return 2 * HEADER_BYTES + (_LEAST_WEIGHT_BITS * weights + _LEAST_BPP * contents.texels) / 8

@@ -6,6 +6,7 @@ from typing import Any
 
 from shadenet.errors import InputError
 from shadenet.exports import general, inflating
+from shadenet.exports.mips import TEXELS_PER_THREAD, mips_shader
 from shadenet.exports.options import Choices, checked
 from shadenet.exports.sources.source import THREADS
 from shadenet.exports.transcode.plan import FORMAT_CODES, STEPS
@@ -63,10 +64,12 @@ def _shaders() -> dict[str, Any]:
     options = checked("compact", "glsl", "ntex", Choices())
     common, compact = general.shaders(options, clamps_reads=True)
     stage = stage_shader(compact, _JOB_BINDING, THREADS, THREADS)
-    version = "#version 450\n"
+    mips, version = mips_shader(compact, _JOB_BINDING, THREADS), "#version 450\n"
     return {
         "STAGE": version + "\n".join(each.code for each in (common, compact, stage)),
         "STAGE_WIDTH": THREADS,
+        "MIPS": version + "\n".join(each.code for each in (common, compact, mips)),
+        "MIPS_GROUP_TEXELS": TEXELS_PER_THREAD * THREADS,
         "ENCODE": {each: version + encode_shader(options, _JOB_BINDING, each).code for each in COMPRESSIONS},
         "STEPS": STEPS,
         "FORMATS": {

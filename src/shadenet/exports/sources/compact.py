@@ -1,6 +1,7 @@
 """The export of a compact material. Its data is the file itself, and its include serves every file of one profile."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from shadenet.errors import InputError
@@ -100,6 +101,11 @@ class CompactSource(MaterialSource):
         """Whether the data is a texture, since OpenGL ES 3.0 has no storage buffers."""
         return self.options.storage != "buffer"
 
+    @cached_property
+    def whole_file(self) -> File:
+        """The file with every level."""
+        return self.file
+
     def compose(self) -> Shader:
         """Return the include, which reads sizes, maps and ranges from the file's header."""
         shader = Shader(self.options, self.values, {"CHANNELS": f"{self.values['channels']}u", **schema_constants()})
@@ -117,17 +123,17 @@ class CompactSource(MaterialSource):
         if self.options.language == "cpp":
             shader.add("compact/checks", "material/files")
             if self.file.deflated:
-                shader.add("download/inflater")
+                shader.add("download/inflater", "transcode/sixteen", "download/mips", "download/rows")
             shader.add("compact/loader")
         return shader
 
     def data(self) -> Files:
         """Return the file's words, as a buffer or a data texture."""
-        return words.stored(self.file.inflated, self.options)
+        return words.stored(self.whole_file.inflated, self.options)
 
     def make_vectors(self) -> Vectors:
         """Return texels of every level, with their right values."""
-        return material_vectors(self.file, self.arithmetic)
+        return material_vectors(self.whole_file, self.arithmetic)
 
     @property
     def size(self) -> int:

@@ -40,7 +40,10 @@ def encode_shader(options: Options, binding: int, compression: str) -> Shader:
 def cpp_header(include: Shader, compression: str, textures: Sequence[GpuTexture]) -> Shader:
     """Return the code that follows the include in C++."""
     shader = include.continued(**_values(compression), textures=textures, commented=commented)
-    shader.add(*_encoding(include.options, compression), "transcode/sixteen", "transcode/threads")
+    shader.add(
+        *_encoding(include.options, compression), *([] if include.defines("$BlockDecoder") else ["transcode/sixteen"])
+    )
+    shader.add("transcode/threads")
     return shader
 
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from shadenet.formats.ntex.bits import Bytes, pack, unpack
 from shadenet.formats.ntex.contents import Contents, padded_shape
 from shadenet.formats.ntex.exact import ExactMip, Plane
-from shadenet.formats.ntex.header import damaged, is_download, read_header, write_header
+from shadenet.formats.ntex.header import damaged, has_feature, read_header, write_header
+from shadenet.formats.ntex.made_mips import can_make_mips
 from shadenet.formats.ntex.realtime import BLOCK_SIDE, BLOCKS, RealtimeNetwork
-from shadenet.formats.ntex.schema import HEADER, MAGIC
+from shadenet.formats.ntex.schema import DEFLATED, HEADER, MAGIC, MAKES_MIPS
 from shadenet.spec import int8
 from shadenet.spec.model import Parameter
 
@@ -94,12 +95,13 @@ class File:
     """The bytes of a file, checked from first to last. A fault raises `InputError`, with `name` in its message.
 
     `data` is the file as it is saved, and `inflated` is what decoders read. They differ only if the file is
-    `deflated`, as download files are. `contents` describes the inflated file.
+    `deflated`, as download files are. `contents` describes the inflated file. If a download `makes_mips`, its raw
+    levels are zeros there, and `Decoder.whole_file` fills them.
     """
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data = self.inflated = data
-        self.deflated = is_download(data)
+        self.deflated, self.makes_mips = has_feature(data, DEFLATED), has_feature(data, MAKES_MIPS)
         if self.deflated:
             from shadenet.formats.ntex.download import inflate  # It loads LLVM, which other files do not need.
 
@@ -107,6 +109,8 @@ class File:
         self.contents, starts, checksums = read_header(self.inflated, name)
         if self.deflated and self.contents.codec != "compact":
             raise damaged(name, "it does not inflate to a compact file")
+        if self.makes_mips and not can_make_mips(self.contents):
+            raise damaged(name, "its mips cannot be made")
         self._sections = [
             np.frombuffer(self.inflated, np.uint8, 4 * section.words, start)
             for section, start in zip(self.contents.sections, starts)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shadenet.errors import InputError
 from shadenet.formats.ntex import schema
+from shadenet.formats.ntex.bits import Bytes
 from shadenet.formats.ntex.contents import Contents
 from shadenet.formats.ntex.schema import ALIGNMENT, FIXED_WORDS, HEADER, MAGIC, TABLES, VERSION, VERSION_TABLES
 from shadenet.formats.ntex.tables import Row, Tables, contents_of, fields_of, names_of, tables_of
@@ -63,6 +64,15 @@ def write_header(contents: Contents, checksums: Sequence[int], names: bytes | No
     return bytes(header)
 
 
+def reseal(data: Bytes, header: Header) -> None:
+    """Bring the checksums up to date, in a file whose sections have changed."""
+    sections = zip(header.starts, header.contents.sections)
+    checksums = [zlib.crc32(data[start:][: 4 * section.words].data) for start, section in sections]
+    start, length = (int(data.view("<u4")[HEADER.index(word)]) for word in ("names_start", "names_bytes"))
+    written = write_header(header.contents, checksums, data[4 * start :][:length].tobytes())
+    data.data[: len(written)] = written
+
+
 def _checksum(header: bytes) -> bytes:
     return zlib.crc32(header[: _CHECKSUM.start] + bytes(4) + header[_CHECKSUM.stop :]).to_bytes(4, "little")
 
@@ -82,13 +92,13 @@ def check_start(data: bytes, name: str) -> None:
         raise InputError(
             f"{name} has format version {version}, and this shadenet reads up to {VERSION}. Upgrade shadenet."
         )
-    if unknown := fields["features"] & ~(schema.KNOWN_FEATURES | schema.DEFLATED):
+    if unknown := fields["features"] & ~(schema.KNOWN_FEATURES | schema.DOWNLOAD_FEATURES):
         raise InputError(f"{name} needs features that this shadenet lacks (bits {unknown:#x}). Upgrade shadenet.")
 
 
-def is_download(data: bytes) -> bool:
-    """Return whether a file is entropy-coded. Its first `START_BYTES` bytes are enough."""
-    return data.startswith(MAGIC) and bool(_fields(data, START_BYTES // 4)["features"] & schema.DEFLATED)
+def has_feature(data: bytes, feature: int) -> bool:
+    """Return whether a file has one of the schema's features. Its first `START_BYTES` bytes are enough."""
+    return data.startswith(MAGIC) and bool(_fields(data, START_BYTES // 4)["features"] & feature)
 
 
 def damaged(name: str, cause: str) -> InputError:

@@ -14,6 +14,9 @@ VERSION = 2
 """The latest version. A file that version 1 can describe is written as version 1."""
 DEFLATED = 1
 """The feature that marks a download file, which `download/layout.py` declares from its seventh word on."""
+MAKES_MIPS = 2
+"""The feature of a download file whose reader makes its mips."""
+DOWNLOAD_FEATURES = DEFLATED | MAKES_MIPS
 KNOWN_FEATURES = 0
 """The bits of the header's `features` that have a meaning in any other file."""
 NONE = 0xFFFFFFFF

@@ -82,6 +82,15 @@ export function drawInto(gl, textures, mip, { width, height }, bands) {
   gl.deleteFramebuffer(framebuffer);
 }
 
+/** Copies the whole of a texture into the one that is bound, from that one's row `top` on. */
+export function copyRows(gl, texture, { width, height }, top) {
+  const framebuffer = gl.createFramebuffer();
+  gl.bindFramebuffer(gl.READ_FRAMEBUFFER, framebuffer);
+  gl.framebufferTexture2D(gl.READ_FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, texture, 0);
+  gl.copyTexSubImage2D(gl.TEXTURE_2D, 0, 0, top, 0, 0, width, height);
+  gl.deleteFramebuffer(framebuffer);
+}
+
 /**
  * Starts copying one mip of an RGBA8 texture, or with `words`, of an RGBA32UI one. Returns a function that gives the
  * bytes. Call that once `finished` has resolved, so that it does not block the page.

@@ -28,7 +28,7 @@ export function checkStart(start, length, name) {
   }
   if (length < START_BYTES) throw damaged(name, `it is truncated to ${length} bytes`);
   if (words[WORD.version] > FORMAT.version) throw tooNew(name, `format version ${words[WORD.version]}`);
-  const unknown = (words[WORD.features] & ~(FORMAT.knownFeatures | FORMAT.deflated)) >>> 0;
+  const unknown = (words[WORD.features] & ~(FORMAT.knownFeatures | FORMAT.downloadFeatures)) >>> 0;
   if (unknown) throw tooNew(name, `features 0x${unknown.toString(16)}`);
   const expected = 4 * words[WORD.fileWords];
   if (length !== expected) {
@@ -65,7 +65,7 @@ export function readHeader(bytes, name) {
   const reservedAreZero = fixed.every((word, index) => word === 0 || Object.values(WORD).includes(index));
   const tables = fixed.length && reservedAreZero && readTables(words, header, fixed.length);
   const names = tables && readNames(words, header);
-  if (!names || header.features & FORMAT.deflated) throw contradictory(name);
+  if (!names || header.features & FORMAT.downloadFeatures) throw contradictory(name);
   return { ...header, ...tables, names };
 }
 

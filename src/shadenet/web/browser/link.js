@@ -2,10 +2,10 @@
 
 import { fill } from "./expressions.js";
 
-/** Returns a file's decoder, from the pieces of one language. Files of one profile get the same text. */
-export function compactShader(pieces, file, { prefix = "ntex", group = 0, binding = 0 } = {}) {
+/** Returns a file's decoder, from the pieces of one language and `more`. Files of one profile get the same text. */
+export function compactShader(pieces, file, { prefix = "ntex", group = 0, binding = 0 } = {}, more = "") {
   const { layers, channels } = file._header;
-  return fill(pieces.common + pieces.compact, {
+  return fill(pieces.common + pieces.compact + more, {
     prefix,
     group,
     binding,

@@ -5,7 +5,7 @@ import { gainCount, isConsistent, isExact, isInt8 } from "./consistency.js";
 import { damaged, NtexError } from "./errors.js";
 import { checkStart, contradictory, crc32, readHeader, START_BYTES } from "./header.js";
 import { inflate, isDownload } from "./inflate.js";
-import { CODES, FORMAT, mipSide, nameOf, NONE, roundUp } from "./schema.js";
+import { CODES, FORMAT, mipSide, nameOf, NONE, roundUp, WORD } from "./schema.js";
 
 // A half or a float whose exponent has every bit set is an infinity or a NaN.
 const HALF_EXPONENT = 0x7c00;
@@ -42,6 +42,9 @@ async function parse(saved, name) {
   const bytes = deflated ? await inflate(saved, name) : saved;
   const header = readHeader(bytes, name);
   if (!isConsistent(header)) throw contradictory(name);
+  const makesMips = deflated && Boolean(saved[4 * WORD.features] & FORMAT.makesMips);
+  const canMakeMips = header.codec === CODES.codec.compact && header.decodedLevels === 1;
+  if (makesMips && !canMakeMips) throw damaged(name, "its mips cannot be made");
   const sections = header.sections.map(({ start, words }) => bytes.subarray(4 * start, 4 * (start + words)));
   const altered = sections.findIndex((section, number) => crc32(section) !== header.sections[number].checksum);
   if (altered >= 0) throw damaged(name, `section ${altered} does not match its checksum`);
@@ -64,6 +67,7 @@ async function parse(saved, name) {
     bytes,
     size: saved.length,
     deflated,
+    makesMips,
     codec: nameOf(CODES.codec, header.codec),
     width: header.width,
     height: header.height,

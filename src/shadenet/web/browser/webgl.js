@@ -1,17 +1,19 @@
 // Decodes .ntex files once with WebGL 2, and reads the texels or their blocks back for three.js.
 
 import { expandBlocks } from "./blocks.js";
-import { compile, drawInto, finished, keptProgram, newTexture, sharedContext, startReading } from "./context.js";
+import { compile, copyRows, drawInto, finished, keptProgram, newTexture, sharedContext, startReading } from "./context.js";
 import { encoderOf, startEncoding } from "./encode.js";
 import { NtexError } from "./errors.js";
 import { fill, indented } from "./expressions.js";
 import { GL_BLOCKS } from "./formats.js";
 import { compactShader } from "./link.js";
+import { levelsToMake } from "./mips.js";
 import { bandsOf, mipsOf, passesOf } from "./passes.js";
 import { GLSL, realtimeShader } from "./realtime.js";
 import { fullChain, mipSide } from "./schema.js";
 import DECODE_GLSL from "./decode.frag";
 import GLSL_PIECES from "./glsl.pieces";
+import MIPS_GLSL from "./mips.frag";
 import REALTIME_GLSL from "./realtime.glsl";
 import SRGB_GLSL from "./srgb.glsl";
 
@@ -56,13 +58,14 @@ export async function decodePlanes(file, planes, { mips, flipY }) {
   }
   const images = new Map();
   for (const pass of passesOf(planes, gl.getParameter(gl.MAX_DRAW_BUFFERS))) {
-    const [decoder, ...encoders] = await Promise.all([
+    const stored = mipsOf(file, pass[0]);
+    const drawn = mips && stored.length === fullChain(pass[0].width, pass[0].height) ? stored : [stored[0]];
+    const [maker, decoder, ...encoders] = await Promise.all([
+      file.makesMips && drawn.at(-1).level > 0 && keptProgram(gl, mipsShader(file)),
       (reusable ? keptProgram : compile)(gl, decodingShader(file, pass)),
       ...pass.map(({ format }) => format && encoderOf(gl, format)),
     ]);
-    const stored = mipsOf(file, pass[0]);
-    const drawn = mips && stored.length === fullChain(pass[0].width, pass[0].height) ? stored : [stored[0]];
-    const targets = drawPlanes(gl, decoder, file, pass, drawn, flipY);
+    const targets = drawPlanes(gl, decoder, maker, file, pass, drawn, flipY);
     if (!reusable) gl.deleteProgram(decoder);
     const pending = pass.map((plane, slot) => startFetching(gl, encoders[slot], plane, targets[slot], drawn.length));
     await finished(gl);
@@ -81,14 +84,41 @@ function decodingShader(file, pass) {
   return shader(file) + SRGB_GLSL + fill(DECODE_GLSL, { count: pass.length, load, writes });
 }
 
-/** Returns a texture for each plane, with the `drawn` mips decoded into it. */
-function drawPlanes(gl, program, file, pass, drawn, flipY) {
+function mipsShader(file) {
+  return compactShader(GLSL_PIECES, file, {}, GLSL_PIECES.mips) + fill(MIPS_GLSL, { width: DATA_WIDTH });
+}
+
+/** Fills the levels that a download file left out, in the `data` texture that is bound to the first unit. */
+function fillMips(gl, program, file, data) {
+  const { recordBytes } = file._header;
+  gl.useProgram(program);
+  for (const { level, texels, start } of levelsToMake(file)) {
+    const first = Math.floor(start / DATA_ROW_BYTES);
+    const size = { width: DATA_WIDTH, height: Math.ceil((start + texels * recordBytes) / DATA_ROW_BYTES) - first };
+    // A shader cannot draw into the texture that it reads.
+    const rows = newTexture(gl, gl.RGBA32UI, size.width, size.height);
+    gl.bindTexture(gl.TEXTURE_2D, data);
+    gl.uniform1ui(gl.getUniformLocation(program, "level"), level);
+    gl.uniform1ui(gl.getUniformLocation(program, "first_row"), first);
+    // A pixel has 16 bytes of records, and each record decodes four texels.
+    drawInto(gl, [rows], 0, size, bandsOf(size, 4 * (16 / recordBytes + 1)));
+    copyRows(gl, rows, size, first);
+    gl.deleteTexture(rows);
+  }
+}
+
+/** Returns a texture for each plane, with the `drawn` mips decoded into it. A `maker` first makes the file's mips. */
+function drawPlanes(gl, program, maker, file, pass, drawn, flipY) {
   const targets = pass.map(({ width, height, format, srgb }) => {
     const texels = GL_BLOCKS[format]?.halves ? gl.RGBA16F : srgb ? gl.SRGB8_ALPHA8 : gl.RGBA8;
     return newTexture(gl, texels, width, height, format ? fullChain(width, height) : drawn.length);
   });
   gl.useProgram(program);
   const inputs = WEBGL_DECODERS[file.codec].upload(gl, file, program);
+  if (maker) {
+    fillMips(gl, maker, file, inputs[0]);
+    gl.useProgram(program);
+  }
   const uniform = (name) => gl.getUniformLocation(program, name);
   gl.uniform1i(uniform("flipped"), flipY);
   for (const [mip, size] of drawn.entries()) {

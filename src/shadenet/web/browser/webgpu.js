@@ -4,6 +4,7 @@ import { BLOCK_FORMATS, BLOCK_SIDE, expandBlocks } from "./blocks.js";
 import { NtexError } from "./errors.js";
 import { fill, indented, linearIn, mapValue } from "./expressions.js";
 import { compactShader } from "./link.js";
+import { levelsToMake } from "./mips.js";
 import { bandsOf, mipsOf, passesOf } from "./passes.js";
 import { realtimeShader, WGSL } from "./realtime.js";
 import { roundUp } from "./schema.js";
@@ -13,6 +14,9 @@ import WGSL_PIECES from "./wgsl.pieces";
 
 // Four targets of any format below fit WebGPU's default limits.
 const MOST_TARGETS = 4;
+// The kernel that makes mips gives a workgroup so many texels, and one dispatch gets a band of them.
+const MIPS_GROUP_TEXELS = 256;
+const MIPS_BAND_TEXELS = 1 << 16;
 // What differs between the codecs: the shader, what it reads, and the call that gives a texel in decode.wgsl.
 const WEBGPU_DECODERS = {
   compact: {
@@ -56,7 +60,45 @@ export function uploadNtex(device, file) {
   if (file.bytes.length > limit) {
     throw new NtexError(`${file.name} has ${file.bytes.length} bytes, and this device binds at most ${limit}.`);
   }
-  return bufferOf(device, file.bytes, GPUBufferUsage.STORAGE);
+  const data = bufferOf(device, file.bytes, GPUBufferUsage.STORAGE);
+  if (file.makesMips) makeMips(device, file, data);
+  return data;
+}
+
+/** Fills the levels that a download file left out, in its uploaded `data`. */
+function makeMips(device, file, data) {
+  const { recordBytes } = file._header;
+  const code = compactShader(WGSL_PIECES, file, {}, WGSL_PIECES.mips);
+  const pipeline = keptPipeline(device, code, () => {
+    return device.createComputePipeline({ layout: "auto", compute: { module: device.createShaderModule({ code }) } });
+  });
+  const job = bufferOf(device, new Uint32Array(2), GPUBufferUsage.STORAGE);
+  const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC;
+  const records = device.createBuffer({ size: MIPS_BAND_TEXELS * recordBytes, usage });
+  const entries = [data, job, records].map((buffer, binding) => ({ binding, resource: { buffer } }));
+  const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
+  for (const { level, texels, start } of levelsToMake(file)) {
+    for (let first = 0; first < texels; first += MIPS_BAND_TEXELS) {
+      const count = Math.min(MIPS_BAND_TEXELS, texels - first);
+      device.queue.writeBuffer(job, 0, Uint32Array.of(level, first));
+      const encoder = device.createCommandEncoder();
+      const pass = encoder.beginComputePass();
+      pass.setPipeline(pipeline);
+      pass.setBindGroup(0, group);
+      pass.dispatchWorkgroups(Math.ceil(count / MIPS_GROUP_TEXELS));
+      pass.end();
+      encoder.copyBufferToBuffer(records, 0, data, start + first * recordBytes, roundUp(count * recordBytes, 4));
+      device.queue.submit([encoder.finish()]);
+    }
+  }
+  job.destroy();
+  records.destroy();
+}
+
+/** Returns what `create` gave for this device and key the first time. */
+function keptPipeline(device, key, create) {
+  const cache = pipelineCaches.get(device) ?? pipelineCaches.set(device, new Map()).get(device);
+  return cache.get(key) ?? cache.set(key, create()).get(key);
 }
 
 function bufferOf(device, data, usage) {
@@ -137,14 +179,10 @@ function pipelineOf(device, file, pass) {
     values: pass.map((map) => mapValue(map, linearIn("texel"))).join(", "),
   });
   const targets = pass.map(({ texture }) => ({ format: texture.format }));
-  const cache = pipelineCaches.get(device) ?? pipelineCaches.set(device, new Map()).get(device);
-  const key = JSON.stringify(targets) + code;
-  if (!cache.has(key)) {
+  return keptPipeline(device, JSON.stringify(targets) + code, () => {
     const module = device.createShaderModule({ code });
-    const descriptor = { layout: "auto", vertex: { module }, fragment: { module, targets } };
-    cache.set(key, device.createRenderPipelineAsync(descriptor));
-  }
-  return cache.get(key);
+    return device.createRenderPipelineAsync({ layout: "auto", vertex: { module }, fragment: { module, targets } });
+  });
 }
 
 /** Returns the bind groups of our own shaders: the result of `bindNtex`, and then a uniform buffer. */

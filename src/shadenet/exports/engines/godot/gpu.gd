@@ -36,6 +36,11 @@ func write(target: RID, bytes: PackedByteArray) -> void:
 		_device.buffer_update(target, 0, bytes.size(), bytes)
 
 
+func copy(source: RID, target: RID, start: int, length: int) -> void:
+	if not fault:
+		_device.buffer_copy(source, target, 0, start, length)
+
+
 ## Waits for the launches so far. It returns no bytes after a fault.
 func read(source: RID, start: int, length: int) -> PackedByteArray:
 	return PackedByteArray() if fault else _device.buffer_get_data(source, start, length)

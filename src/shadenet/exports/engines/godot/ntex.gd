@@ -93,7 +93,7 @@ func _read_fixed_words(length: int) -> String:
 	var version := _word(Schema.HEADER.version)
 	if version > Schema.VERSION:
 		return "has format version %d, and this add-on reads up to %d. %s" % [version, Schema.VERSION, upgrade]
-	if _word(Schema.HEADER.features) & ~(Schema.KNOWN_FEATURES | Schema.DEFLATED):
+	if _word(Schema.HEADER.features) & ~(Schema.KNOWN_FEATURES | Schema.DOWNLOAD_FEATURES):
 		return "needs features that this add-on lacks. " + upgrade
 	is_download = _word(Schema.HEADER.features) & Schema.DEFLATED != 0
 	var places: Dictionary = Schema.DOWNLOAD_HEADER if is_download else Schema.HEADER

@@ -57,6 +57,8 @@ func _init(gpu: Gpu, saved: Ntex) -> void:
 			return
 	if file.is_download or file.header.codec != Schema.CODEC_COMPACT:
 		fault = "is damaged: it does not inflate to a compact file"
+	elif saved.is_download and saved.header.features & Schema.MAKES_MIPS:
+		_make_mips()
 
 
 ## The compression that this device samples: "bcn", "astc" or "none".
@@ -78,7 +80,7 @@ func images(parts: Dictionary, family: String) -> Dictionary:
 	var job := _gpu.buffer(_JOB_BYTES)
 	var staged := _gpu.buffer(4 * file.tables.channels.size() * band)
 	var output := _gpu.buffer(8 * parts.size() * band + 4)
-	var stage := _gpu.kernel(_stage_code(), {0: _data, 1: job, 2: staged})
+	var stage := _gpu.kernel(_sized(Shaders.STAGE), {0: _data, 1: job, 2: staged})
 	var encode := _gpu.kernel(Shaders.ENCODE[family], {1: job, 2: staged, 3: output})
 	var made := {}
 	for size: Vector2i in by_size:
@@ -114,6 +116,34 @@ func _inflate() -> void:
 	if _gpu.read(work, 0, 4).count(0) != 4:
 		fault = "is damaged: it cannot be inflated"
 	file = Ntex.new(_gpu.read(_data, 0, mini(length, 4 * Schema.MAX_HEADER_WORDS)), length)
+
+
+func _make_mips() -> void:
+	var record_bytes: int = file.header.record_bytes
+	var sections: Array = file.tables.sections
+	var levels: Array = file.tables.levels
+	var is_raw := func(row: Dictionary) -> bool: return row.section < sections.size()
+	if file.header.decoded_levels != 1 or record_bytes > 2 * Schema.MAX_OUTPUTS or not levels.all(is_raw):
+		fault = "is damaged: its mips cannot be made"
+		return
+	# Each texel decodes four others.
+	var groups := ceili(_band_texels() / 4.0 / Shaders.MIPS_GROUP_TEXELS)
+	var band := groups * Shaders.MIPS_GROUP_TEXELS
+	var job := _gpu.buffer(8)
+	var records := _gpu.buffer(band * maxi(record_bytes, 1))
+	var kernel := _gpu.kernel(_sized(Shaders.MIPS), {0: _data, 1: job, 2: records})
+	for level in range(1, levels.size()):
+		var texels := file.size(level).x * file.size(level).y
+		var start: int = 4 * (sections[levels[level].section].start + levels[level].start)
+		if start + texels * record_bytes > 4 * file.header.file_words:
+			fault = "is damaged: its mips cannot be made"
+			return
+		for first in range(0, texels, band):
+			var count := mini(band, texels - first)
+			_gpu.write(job, PackedInt32Array([level, first]).to_byte_array())
+			_gpu.launch(kernel, ceili(float(count) / Shaders.MIPS_GROUP_TEXELS))
+			_gpu.copy(records, _data, start + first * record_bytes, 4 * ceili(count * record_bytes / 4.0))
+			_gpu.finish()
 
 
 # An image is as large as the largest of its maps.
@@ -161,12 +191,12 @@ func _band_texels() -> int:
 
 
 # One shader serves every file whose layers and channels fit its arrays.
-func _stage_code() -> String:
+func _sized(code: String) -> String:
 	var widest := Schema.MAX_OUTPUTS
 	for layer: Dictionary in file.tables.layers:
 		widest = maxi(widest, maxi(layer.inputs, layer.outputs))
 	var channels := Ntex.padded(file.tables.channels.size())
-	return Shaders.STAGE.replace("%channels%", str(channels)).replace("%blocks%", str(Ntex.padded(widest) >> 3))
+	return code.replace("%channels%", str(channels)).replace("%blocks%", str(Ntex.padded(widest) >> 3))
 
 
 # The targets' bands lie one after another in the output.

@@ -6,6 +6,5 @@
 from shadenet.formats.ntex.download.deflating import deflate
 from shadenet.formats.ntex.download.inflating import Inflation, inflate
 from shadenet.formats.ntex.download.weights import round_weights
-from shadenet.formats.ntex.header import is_download
 
-__all__ = ["Inflation", "deflate", "inflate", "is_download", "round_weights"]
+__all__ = ["Inflation", "deflate", "inflate", "round_weights"]

@@ -60,11 +60,12 @@ def decoder_halves(data: Bytes, header: Header) -> dict[str, NDArray[np.float16]
     return views
 
 
-def groups_of(data: Bytes, header: Header, bands: Mapping[str, list[Band]]) -> list[list[Array]]:
+def groups_of(data: Bytes, header: Header, bands: Mapping[str, list[Band]], with_raw: bool) -> list[list[Array]]:
     """Return every array that is worth coding. The arrays of a group have the same features and bits."""
     source = _Source(data, header)
     groups: defaultdict[object, list[Array]] = defaultdict(list)
-    for kind, array in (*_raw(source), *_exact(source), *_decoder(source, bands), *_latents(source)):
+    raw = _raw(source) if with_raw else ()
+    for kind, array in (*raw, *_exact(source), *_decoder(source, bands), *_latents(source)):
         groups[kind, array.bits, array.codes.shape[2]].append(array)
     return list(groups.values())
 

@@ -1,7 +1,6 @@
 """From a compact file to a download file."""
 
 import functools
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -21,8 +20,8 @@ from shadenet.formats.ntex.download.literals import runs_of
 from shadenet.formats.ntex.download.models import tile_side
 from shadenet.formats.ntex.download.weights import Band, Step, bands_of, weight_codes, weight_values
 from shadenet.formats.ntex.download.writing import Chapter, Group, assemble
-from shadenet.formats.ntex.header import Header, read_header, write_header
-from shadenet.formats.ntex.schema import HEADER
+from shadenet.formats.ntex.header import Header, read_header, reseal
+from shadenet.formats.ntex.made_mips import can_make_mips, put_raw_levels
 from shadenet.portable.native import call
 from shadenet.threads import in_parallel
 
@@ -40,12 +39,12 @@ class _Trial(NamedTuple):
     bits: float
 
 
-def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None) -> bytes:
+def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None, makes_mips: bool = False) -> bytes:
     """Return the download file of a compact file.
 
     With no `weight_step`, it inflates to the very same bytes. Otherwise the decoder's weights, biases and gains are
     first rounded, as `round_weights` does. A mapping gives a step for each array by name, or one for each of its
-    columns. The arrays that it leaves out stay as they are.
+    columns. The arrays that it leaves out stay as they are. With `makes_mips`, the raw levels are left to the reader.
 
     Raises `InputError` if `data` is not a compact file, or if a weight is over 32,767 steps.
     """
@@ -54,6 +53,8 @@ def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None) 
         raise InputError("Only a compact file of less than 2 GiB can be deflated.")
     if header.contents.int8:
         raise InputError("Only a file with float16 weights can be deflated.")
+    if makes_mips and not can_make_mips(header.contents):
+        raise InputError("No reader could make the mips of this file.")
     arrays = header.contents.decoder_arrays
     steps = weight_step if isinstance(weight_step, Mapping) else {each.name: weight_step for each in arrays}
     bands = {each.name: bands_of(each.shape[-1], steps.get(each.name)) for each in arrays}
@@ -61,13 +62,15 @@ def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None) 
     rounded = np.frombuffer(data, np.uint8).copy()
     for halves, step_code in _stepped(rounded, header, bands):
         halves[:] = weight_values(weight_codes(halves, step_code), step_code)
-    _reseal(rounded, header)
+    if makes_mips:
+        put_raw_levels(rounded, header, [np.zeros(1, np.uint8)] * (header.contents.levels - 1))
+    reseal(rounded, header)
     # The encoder reads every code from where it lies in the compact file, and so the codes of weights too.
     source = rounded.copy()
     for halves, step_code in _stepped(source, header, bands):
         halves.view("<u2")[:] = weight_codes(halves, step_code)
     words = source.view("<i4")
-    groups = groups_of(rounded, header, bands)
+    groups = groups_of(rounded, header, bands, with_raw=not makes_mips)
     chapters = _chapters(in_parallel(functools.partial(_best_group, words, header.contents.texels), groups))
     tiles = _encode(words, chapters)
 
@@ -75,22 +78,13 @@ def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None) 
     coded = np.frombuffer(inflate(assemble(len(words), [], chapters, tiles), "The encoder's own output"), "<u4")
     leftover = rounded.view("<u4") ^ coded
     assert not (leftover & coded).any(), "The tiles do not decode to the codes that they were made from."
-    return assemble(len(words), runs_of(leftover), chapters, tiles)
+    return assemble(len(words), runs_of(leftover), chapters, tiles, makes_mips)
 
 
 def _stepped(data: Bytes, header: Header, bands: Mapping[str, list[Band]]) -> list[tuple[NDArray[np.float16], int]]:
     """Return a view of each band of weights that has a step, and the code of that step."""
     halves = decoder_halves(data, header)
     return [(halves[name][:, columns], code) for name in bands for columns, code in bands[name] if code]
-
-
-def _reseal(data: Bytes, header: Header) -> None:
-    """Bring a file's checksums up to date."""
-    sections = zip(header.starts, header.contents.sections)
-    checksums = [zlib.crc32(data[start:][: 4 * section.words].data) for start, section in sections]
-    start, length = (int(data.view("<u4")[HEADER.index(word)]) for word in ("names_start", "names_bytes"))
-    written = write_header(header.contents, checksums, data[4 * start :][:length].tobytes())
-    data[: len(written)] = np.frombuffer(written, np.uint8)
 
 
 def _best_group(words: NDArray[np.int32], texels: int, arrays: Sequence[Array]) -> _Trial:

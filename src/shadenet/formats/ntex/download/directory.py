@@ -40,7 +40,7 @@ class DirectoryReader:
         if self.packed[L.WORD_MAGIC] != L.MAGIC or self.packed[L.WORD_VERSION] != L.VERSION:
             return L.BAD_HEADER
         words = self.packed[L.WORD_INFLATED]
-        if self.packed[L.WORD_FEATURES] != L.DEFLATED or words < 1 or words > self.allowance():
+        if self.packed[L.WORD_FEATURES] | L.MAKES_MIPS != L.FEATURES or words < 1 or words > self.allowance():
             return L.BAD_DIRECTORY
         plan_words = self.packed[L.WORD_PLAN]
         if plan_words < 1 or plan_words > L.MAX_PLAN_WORDS:

@@ -30,7 +30,13 @@ Chapter = tuple[Codebook, Sequence[Group]]
 """A codebook, and the groups that use it."""
 
 
-def assemble(words: int, runs: list[Run], chapters: Sequence[Chapter], tiles: Sequence[bytes] | None = None) -> bytes:
+def assemble(
+    words: int,
+    runs: list[Run],
+    chapters: Sequence[Chapter],
+    tiles: Sequence[bytes] | None = None,
+    makes_mips: bool = False,
+) -> bytes:
     """Return a file that inflates to so many words. With no `tiles`, all are empty, as the encoder's own plan needs."""
     arrays = [(group, array) for _, groups in chapters for group in groups for array in group.arrays]
     if tiles is None:
@@ -58,7 +64,8 @@ def assemble(words: int, runs: list[Run], chapters: Sequence[Chapter], tiles: Se
     file_words = header_words + len(body) // 4
     if header_words > layout.MAX_HEADER_WORDS or plan_words > layout.MAX_PLAN_WORDS or file_words > layout.MAX_WORDS:
         raise InputError(f"{len(tiles):,} tiles are too many for a download file. Compress fewer or smaller maps.")
-    fixed = layout.MAGIC, layout.VERSION, layout.DEFLATED, file_words, header_words, 0, words, len(tiles), plan_words
+    features = layout.DEFLATED | layout.MAKES_MIPS * makes_mips
+    fixed = layout.MAGIC, layout.VERSION, features, file_words, header_words, 0, words, len(tiles), plan_words
     header = bytearray(struct.pack(f"<{len(fixed)}I", *fixed) + writer.to_bytes()).ljust(4 * header_words, b"\0")
     struct.pack_into("<I", header, 4 * layout.WORD_CHECKSUM, zlib.crc32(header))
     return bytes(header) + body
