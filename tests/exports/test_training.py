@@ -24,6 +24,7 @@ MIXED = sn.Composite(
 )
 GRID = ModelSpec(3, 3, MIXED, sn.MLP((9, 17), activation="silu", output_activation="sigmoid"))
 WIDE = ModelSpec(2, 2, sn.Frequency(2), sn.MLP((70, 67), activation="sigmoid", bias=False))
+DEEP = ModelSpec(2, 2, sn.Frequency(9), sn.MLP((64, 47, 20), activation="relu"))
 MANY_AXES = ModelSpec(7, 2, sn.HashGrid(2, 2, 2, log2_size=6), sn.MLP(5, 1, "silu"))
 TABLE = ModelSpec(2, 4, sn.DenseGrid(2, 2, 4), None)
 ADAM = {"optimizer": sn.Adam(1e-2, epsilon=1e-4), "schedule": sn.CosineDecay(9, warmup=2)}
@@ -66,6 +67,9 @@ def assert_follows(host, trainer, start, share):
         ("glsl", Vulkan, GRID, ADAM, {"precision": "fp16", "offset": 128}),
         (LINALG, Emulated, GRID, ADAM, {}),
         (COOPERATIVE, Emulated, WIDE, SGD, {}),
+        (COOPERATIVE, Emulated, GRID, ADAM, {}),
+        (COOPERATIVE, Emulated, DEEP, SGD, {}),
+        (COOPERATIVE, Vulkan, DEEP, SGD, {}),
         (COOPERATIVE, Vulkan, WIDE, SGD, {}),
         (COOPERATIVE, Vulkan, GRID, ADAM, {}),
     ],
@@ -93,6 +97,35 @@ def test_the_shaders_follow_the_trainer(target, host, spec, recipe, options, tmp
         trainer.step_with_gradient(x, gradient / BATCH)
         assert (shaders.control("steps"), shaders.control("skipped")) == (7, 2)
         assert_follows(shaders, trainer, start, 2e-2 if in_halves else 1e-3)
+
+
+OWN_SHADER = """
+layout(std430, net_BINDING(1)) buffer A { float xs[]; };
+layout(std430, net_BINDING(3)) buffer B { float ys[]; };
+layout(local_size_x = 50, local_size_y = 1) in;
+void main() {
+    uvec3 id = gl_GlobalInvocationID;
+    net_Inputs x;
+    net_Outputs y;
+    for (uint k = 0u; k < 2u; k++) { x.values[k] = xs[2u * id.x + k], y.values[k] = ys[2u * id.x + k]; }
+    net_fit(id.x, x, y, 1.0f);
+}
+"""
+
+
+def test_a_shader_of_ones_own_can_take_turns_with_the_fused_dispatch(tmp_path):
+    trainer = sn.Trainer(samples.model(DEEP), **SGD)
+    start = trainer.model.weights
+    with hosted(Emulated, trainer, COOPERATIVE, tmp_path) as shaders:
+        fused = shaders.manifest["dispatches"]["fit"]
+        assert "tape" not in fused["writes"]
+        (tmp_path / "own.comp").write_text(f'#include "net.glsl"\n#include "net_learn.glsl"\n{OWN_SHADER}')
+        own = {"file": "own.comp", "groups": [BATCH // 50, 1, 1], "writes": [*fused["writes"], "tape"]}
+        shaders.manifest["dispatches"]["own"] = fused | own
+        for seed, first in enumerate(["fit", "own", "fit"]):
+            shaders.step(*batch(DEEP, seed), first)
+            trainer.step(*batch(DEEP, seed))
+        assert_follows(shaders, trainer, start, 2e-2)
 
 
 def test_the_exported_model_reads_the_weights_as_they_train(tmp_path):

@@ -2,6 +2,8 @@
 
 A weight's gradient is a sum over the samples of products of those two. The batch is cut into slices that are summed
 side by side, and a layer's matrix into blocks. A workgroup takes one block of one slice, with a thread for each row.
+
+With cooperative matrices, a small network's own `fit` is fused: a workgroup runs a whole slice, and needs no tape.
 """
 
 import math
@@ -18,6 +20,10 @@ CHUNK = 128
 ONES = 16 * CHUNK
 """A float16 tape starts with a matrix of so many ones, by which a bias's gradients are summed."""
 MAX_SLICES = 256
+FUSED_THREADS, _FUSED_SLICES = 256, 128
+"""A fused workgroup takes nearly all the registers of a multiprocessor, so there need only be a slice for each."""
+_FUSED_WIDTH, _FUSED_WEIGHTS = 64, 20_480
+"""A longer vector does not fit in workgroup memory, and the sums of more weights do not fit in registers."""
 _PLAIN_COLUMNS = 32
 _MATRIX_COLUMNS = 64
 
@@ -55,6 +61,9 @@ class Tape(NamedTuple):
     slice_rows: int
     slice_floats: int
     """The size of one slice's sums: a float for each of the network's values, and then one of loss for each thread."""
+    widest: int
+    """The size of the longest vector."""
+    fuses: bool
 
     @property
     def rows(self) -> int:
@@ -67,9 +76,12 @@ class Tape(NamedTuple):
         return sum(layer.tasks for layer in self.layers)
 
 
-def plan_tape(places: Layout, sizes: Sequence[int], batch: int, in_halves: bool) -> Tape:
+def plan_tape(places: Layout, sizes: Sequence[int], batch: int, in_halves: bool, has_matrices: bool) -> Tape:
     """Lay out the tape of a network whose vectors have these `sizes`, in float16 or else in float32."""
-    slice_rows = round_up(math.ceil(batch / MAX_SLICES), CHUNK)
+    widest, weights = max(sizes, default=0), sum(each.rows * each.columns for each in places.layers)
+    fuses = has_matrices and widest <= _FUSED_WIDTH and 0 < weights <= _FUSED_WEIGHTS
+    most_slices, step = (_FUSED_SLICES, FUSED_THREADS) if fuses else (MAX_SLICES, CHUNK)
+    slice_rows = round_up(math.ceil(batch / most_slices), step)
     slices = math.ceil(batch / slice_rows)
     quads, tasks, layers = ONES // 8 if in_halves else 0, 0, []
 
@@ -84,4 +96,4 @@ def plan_tape(places: Layout, sizes: Sequence[int], batch: int, in_halves: bool)
         columns = _MATRIX_COLUMNS if in_halves else _PLAIN_COLUMNS
         layers.append(Taped(matrix, track(inputs, columns), track(outputs, BLOCK_ROWS), tasks))
         tasks += layers[-1].tasks
-    return Tape(tuple(layers), quads, slices, slice_rows, places.end + BLOCK_ROWS)
+    return Tape(tuple(layers), quads, slices, slice_rows, places.end + BLOCK_ROWS, widest, fuses)

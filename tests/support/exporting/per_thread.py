@@ -17,11 +17,13 @@ from tests.support.toolchains import installed, tool
 LINALG, COOPERATIVE = "hlsl-linalg", "glsl-cooperative-vector"
 EMULATION = runtimes.HERE / "emulation"
 _AS_CPP = {
-    r"#(version|extension|include <dx).*|\[\[?(unroll|loop)\]?\]|\[shader.*": "",
+    r"#(version|extension|pragma|include <dx).*|\[\[?(unroll|loop)\]?\]|\[shader.*": "",
     r" : register\([tu](\d+)\);": r"{\1};",
     r"layout\(std430, \w+\((\d+)\)\).*\{ (\w+) (\w+)\[\]; \};": r"Buffer<\2> \3{\1};",
     r"(?:\[numthreads\(|layout\(local_size_x = )(\d+).*\nvoid main.*?\{": r"uint WIDTH = \1;\nvoid kernel(uint3 id) {",
     r"uvec3 id = gl_GlobalInvocationID;": "",
+    r"\nshared ": "\n#define HAS_BARRIERS\n",
+    r"\n(\w+_Sums )": r"\nthread_local \1",
     r"= \(\w+\)0;": "= {};",
 }
 

@@ -15,13 +15,14 @@ from shadenet.exports.resources import Kind, Resource
 from shadenet.exports.sources import encoding, learning, words
 from shadenet.exports.sources.model import ModelSource
 from shadenet.exports.sources.source import THREADS, Files
-from shadenet.exports.tape import CHUNK, plan_tape
+from shadenet.exports.tape import CHUNK, FUSED_THREADS, plan_tape
+from shadenet.exports.targets.glsl import MATRIX_EXTENSIONS
 from shadenet.formats.checkpoint import Checkpoint
 from shadenet.scalar.optimizers import RATE_WORDS, hyper_words
 from shadenet.spec.serial import to_json
 from shadenet.spec.training import Muon, Recipe
 
-CONTROL = "steps", "skipped", "loss", "scale", "headroom", "peak", "spoilt", "overflowed"
+CONTROL = "steps", "skipped", "loss", "scale", "headroom", "peak", "spoilt", "overflowed", "multiplied"
 """The first words of the buffer `control`. The recipe's numbers follow them."""
 HEADROOM = 4.0
 """Gradients are scaled so that the largest at the outputs is about this."""
@@ -52,13 +53,16 @@ class TrainingSource(ModelSource):
         _refuse_what_shaders_cannot_train(model, self._progress.recipe)
         self._values_in_all = self.values["data_words"] * 32 // self.values["bits"]
         self._tables = self._values_in_all - self._places.end if spec.size > spec.network_size else 0
-        self._tape = plan_tape(self._places, self.values.get("sizes", []), self._batch, options.per_thread)
-        self._float_atomics = options.method == "cooperative"
+        self._float_atomics = has_matrices = options.method == "cooperative"
+        self._tape = plan_tape(
+            self._places, self.values.get("sizes", []), self._batch, options.per_thread, has_matrices
+        )
         self.values |= learning.values(spec, self._progress.recipe) | {
             "batch": self._batch,
             "tape": self._tape,
             "tape_binding": self._binding("tape"),
             "chunk": CHUNK,
+            "fused": 0,
             "shapes": list(dict.fromkeys((each.gradients.block, each.inputs.block) for each in self._tape.layers)),
             "values_in_all": self._values_in_all,
             "control": CONTROL,
@@ -107,6 +111,10 @@ class TrainingSource(ModelSource):
         learn = {"data": Kind.BUFFER, "inputs": Kind.INPUTS, "targets": Kind.INPUTS, "control": Kind.ATOMIC_WORDS}
         learn |= {"tape": Kind.OUTPUT_QUADS, "losses": Kind.OUTPUTS, "table_sums": gradient}
         multiply = {"tape": Kind.INPUT_QUADS, "losses": Kind.INPUTS, "sums": Kind.OUTPUTS}
+        if tape.fuses:
+            samples = tape.slices, 1
+            del learn["tape"]
+            learn["sums"], multiply["control"] = Kind.OUTPUTS, Kind.INPUT_WORDS
         update = {"data": Kind.OUTPUT_QUADS, "control": Kind.INPUT_WORDS, "table_sums": Kind.OUTPUT_QUADS}
         update |= {"sums": Kind.INPUT_QUADS, "parameters": Kind.OUTPUT_QUADS, "moments": Kind.OUTPUT_QUADS}
         groups = math.ceil(self._values_in_all / 8 / THREADS)
@@ -136,14 +144,15 @@ class TrainingSource(ModelSource):
     def other_entry_points(self) -> Files:
         """Return the include that learns from one sample, and an entry point for each dispatch."""
         learn = self.include.continued()
-        self._declare(learn, "fit", "control", "tape", "losses", "table_sums")
-        if self._places.layers:
-            learn.add(*(() if self.options.gradient else words.backward_fragments(self.values["method"])))
-            learn.add("training/vectors" if self.options.per_thread else "training/blocks")
-        learn.add("training/control", "training/tables", "training/learn")
+        self._declare(learn, "fit", "control", "losses", "table_sums")
+        if "tape" in self._sizes:
+            learn.declare(Resource("tape", Kind.OUTPUT_QUADS, self._binding("tape")))
+        self._add_learning(learn, "training/vectors" if self.options.per_thread else "training/blocks")
         files: Files = {"learn": (f"{self.stem}_learn.{learn.target.include_suffix}", f"{learn.code}\n")}
         for name, (_, buffers) in self._dispatches.items():
-            if name in ("fit", "backpropagate"):
+            if name in ("fit", "backpropagate") and self._tape.fuses:
+                text = self._fused(name)
+            elif name in ("fit", "backpropagate"):
                 entry = learn.continued(call=name)
                 self._declare(entry, name, "inputs", "targets")
                 entry.add("training/samples")
@@ -157,13 +166,27 @@ class TrainingSource(ModelSource):
             files[name] = self.entry_name(name), text
         return files
 
+    def _add_learning(self, shader: Shader, keeper: str) -> None:
+        """Add both passes of one sample. The fragment `keeper` takes each layer's inputs and gradients."""
+        if self._places.layers:
+            shader.add(*(() if self.options.gradient else words.backward_fragments(self.values["method"])), keeper)
+        shader.add("training/control", "training/tables", "training/learn")
+
+    def _fused(self, dispatch: str) -> str:
+        entry = self.include.continued(call=dispatch, fused=FUSED_THREADS)
+        self._declare(entry, dispatch, "inputs", "targets", "control", "losses", "table_sums", "sums")
+        self._add_learning(entry, "training/fused")
+        entry.add("training/samples")
+        version, rest = self.program(entry).split("\n", 1)
+        return "\n".join([version, *MATRIX_EXTENSIONS, rest])
+
     def _fragments(self, dispatch: str) -> tuple[str, ...]:
         if dispatch == "update":
             return "training/control", "training/quads", "training/update"
         if dispatch != "multiply":
             return "training/control", f"training/{dispatch}"
         if self.options.per_thread:
-            return "training/rows", "training/vector_product", "training/multiply"
+            return "training/control", "training/rows", "training/vector_product", "training/multiply"
         return "training/rows", "training/quads", "training/block_product", "training/multiply"
 
     def data(self) -> Files:

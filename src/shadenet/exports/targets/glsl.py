@@ -6,14 +6,17 @@ from shadenet.exports.options import Options
 from shadenet.exports.resources import Kind, Resource
 from shadenet.exports.targets.target import Target, Variable
 
-_MATRIX_DIRECTIVES = [
-    "#version 450",
+MATRIX_EXTENSIONS = [
     "#extension GL_KHR_cooperative_matrix : require",
     "#extension GL_KHR_memory_scope_semantics : require",
     "#extension GL_KHR_shader_subgroup_basic : require",
+    "#pragma use_vulkan_memory_model",
+]
+_MATRIX_DIRECTIVES = [
+    "#version 450",
+    *MATRIX_EXTENSIONS,
     "#extension GL_EXT_control_flow_attributes : require",
     "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require",
-    "#pragma use_vulkan_memory_model",
 ]
 _VECTOR_DIRECTIVES = [
     "#version 460",
