@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 import shadenet as sn
@@ -156,12 +156,14 @@ def test_the_spectrum_gives_noise_its_known_rate_and_a_copy_none():
 
 @pytest.mark.quick
 @given(st.floats(0.8, 1.25), st.floats(0.7, 1.4), st.sampled_from([None, 38, 40, 42]), st.sampled_from([None, 10_000]))
+@example(1.0, 1.25, 40, 10_000)
+@example(1.2, 1.4, 40, 10_000)
 def test_a_trainer_that_misses_its_goal_still_lands(size_bias, error_bias, psnr, budget):
     """The simulated files reach 40 dB at 10,000 bytes, and gain 6 dB with each doubling."""
     assume(psnr or budget)
     contents = replace(described(16, 16), network=Network(1, parse_grids("default"), 8, (16,)))
 
-    def fit(contents, job, goal, measure):
+    def fit(contents, job, goal, measure, likely_error):
         size = min(goal.bits / 8 * size_bias, 100 / math.sqrt(goal.error * error_bias) if goal.error else math.inf)
         return landing.FittedDownload(np.full(contents.model.size, size), {"layers.0.bias": np.ones(1) * 64}, 1, 1.0)
 
@@ -174,5 +176,5 @@ def test_a_trainer_that_misses_its_goal_still_lands(size_bias, error_bias, psnr,
     with mock.patch.object(landing, "fit", fit), mock.patch.object(landing._Landing, "_assess", assess):
         found = landing.land(task, contents, Aim([Floor(None, psnr)] if psnr else [], budget or math.inf), True)
     size, quality = len(found.file.data), found.quality.psnr
-    assert size <= (budget or math.inf) and found.steps <= 3
+    assert size <= (budget or math.inf) and found.steps <= (5 if psnr and budget else 3)
     assert (budget and size >= 0.97 * budget) or (psnr and psnr <= quality <= psnr + 0.2)

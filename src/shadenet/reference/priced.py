@@ -41,9 +41,14 @@ def _group_bits(cell: Floats, neighbours: Floats, model: Floats) -> Floats:
     terms = 1, roughness, roughness.mean(1, keepdims=True), earlier, previous
     weights = np.exp(model[_TAPS + 1 :] + np.array(SPREAD_STARTS)[:, None])
     spread = LEAST_SPREAD + sum(weight * term for weight, term in zip(weights, terms))
-    near = np.where(miss.real < 0.5, miss, 0.5)
-    mass = 1 - np.exp((near - 0.5) / spread) / 2 - np.exp((-0.5 - near) / spread) / 2
-    return np.asarray(((miss - near) / spread - np.log(mass)) / math.log(2))
+    # A code's probability is sigmoid(high) - sigmoid(low), which is this product of three factors.
+    low, high = (miss - 0.5) / spread, (miss + 0.5) / spread
+    nats = _softplus(low) + _softplus(-high) - np.log(1 - np.exp(low - high))
+    return np.asarray(nats / math.log(2))
+
+
+def _softplus(x: Floats) -> Floats:
+    return np.asarray(np.where(x.real > 0, x, 0) + np.log(1 + np.exp(np.where(x.real > 0, -x, x))))
 
 
 def encode_priced(pyramid: PricedPyramid, x: Floats, arrays: Iterator[Trainable]) -> tuple[Floats, Backward]:

@@ -25,9 +25,7 @@ def softened(recipe: Recipe, offset: int, values: Floats) -> tuple[Floats, Float
     places = np.arange(offset, offset + values.size, dtype=np.uint64).reshape(values.shape)
     bits = scramble(scramble(places * GOLDEN + recipe.seed) + values.astype(np.float32).view(np.uint32))
     noise = np.sum([(bits >> shift) % 1024 - 511.5 for shift in (0, 10, 20)], axis=0) / 512
-    once, first_slope = _soft_round(values, recipe.sharpness)
-    twice, second_slope = _soft_round(once + recipe.noise * noise, recipe.sharpness)
-    return twice, first_slope * second_slope
+    return _soft_round(values + recipe.noise * noise, recipe.sharpness)
 
 
 def _soft_round(x: Floats, sharpness: float) -> tuple[Floats, Floats]:

@@ -71,10 +71,15 @@ def _cell_nats(cell: list[Expr], neighbours: list[list[Expr]], model: list[list[
         terms = [e.const(1), roughness[k], average, e.total(misses[:k]) / max(k, 1), e.total(misses[k - 1 : k])]
         weights = (e.exp(row[k] + start) for row, start in zip(spreads, SPREAD_STARTS))
         slope = 1 / (e.total(weight * term for weight, term in zip(weights, terms)) + LEAST_SPREAD)
-        near = e.minimum(miss, 0.5)
-        outside = (e.exp((near - 0.5) * slope) + e.exp((-0.5 - near) * slope)) * 0.5
-        nats += (miss - near) * slope - e.log(e.maximum(1 - outside, 1e-6))
+        nats += _logistic_nats((miss - 0.5) * slope, slope)
     return nats
+
+
+def _logistic_nats(start: Expr, width: Expr) -> Expr:
+    """Return -log(sigmoid(start + width) - sigmoid(start)), in a form that cannot overflow."""
+    excess = e.maximum(start, 0)
+    edges = (e.exp(-excess) + e.exp(start - excess)) * (1 + e.exp(-start - width))
+    return excess + e.log(edges / e.maximum(1 - e.exp(-width), 1e-6))
 
 
 def _size(x: Expr) -> Expr:

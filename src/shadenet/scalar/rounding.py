@@ -12,6 +12,6 @@ def soft_round(x: Expr, sharpness: Expr) -> Expr:
 
 
 def noisy_round(x: Expr, bits: Expr, deviation: Expr, sharpness: Expr) -> Expr:
-    """Round softly, add nearly normal noise that is made from 32 random bits, and round softly again."""
+    """Add nearly normal noise that is made from 32 random bits, and round softly."""
     total = e.to_float((bits & 1023) + ((bits >> 10) & 1023) + ((bits >> 20) & 1023))
-    return soft_round(soft_round(x, sharpness) + (total - 1534.5) / 512 * deviation, sharpness)
+    return soft_round(x + (total - 1534.5) / 512 * deviation, sharpness)

@@ -20,8 +20,8 @@ GROUP = 4
 """Features are modelled in independent groups of so many. Larger groups do not fit in a GPU's registers."""
 MIP_PRICE = 2.0
 """A bit costs this much more in the stages after the first, which hold only mips."""
-LEAST_SPREAD = 0.03
-SPREAD_STARTS = (-1.5, -1.5, -2.0, -2.0, -3.0)
+LEAST_SPREAD = 0.021
+SPREAD_STARTS = (-1.8, -1.8, -2.3, -2.3, -3.3)
 """The logarithms from which the weights of a spread's five terms start."""
 CONTEXT_ROWS = len(NEIGHBOURS) + 1 + len(SPREAD_STARTS)
 
@@ -31,7 +31,7 @@ class PricedPyramid(LatentPyramid):
     """A pyramid whose inputs are (x, y, level, price). Training adds price × bits to the loss of every sample.
 
     The bits are those of one cell under the sample. Over all the texels of a stage's first level they add up to the
-    bits of that stage's latents. Each latent has a Laplace distribution, from a small context model that trains too.
+    bits of that stage's latents. Each latent has a logistic distribution, from a context model that trains too.
     For each grid and feature, the model's rows are:
 
     - the weights of the `NEIGHBOURS` and a constant, which give the mean;

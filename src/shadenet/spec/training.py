@@ -230,7 +230,7 @@ class Recipe:
     good. With `frozen`, quantised grids are rounded and no grid trains. The endpoints of blocks have their own noise
     and snap, and their learning rate is that of grids times `endpoint_rate`.
 
-    A whole number is rounded softly with `sharpness`, before and after it gets normal noise of deviation `noise`.
+    A whole number gets normal noise of deviation `noise`, and is then rounded softly with `sharpness`.
     `bit_price` is the price that the samples of a `TexelStack` give to a `PricedPyramid`.
     """
 

@@ -44,7 +44,7 @@ class Download(Codec):
     def solve(self, task: Task) -> Outcome:
         """Train towards the request's size or quality, and keep the lossless file where that is the better one."""
         from shadenet.codec.download.landing import land
-        from shadenet.codec.download.plan import Aim, lossless_file_bytes, plan
+        from shadenet.codec.download.plan import lossless_file_bytes, plan
         from shadenet.formats.ntex.download import deflate
 
         draft, request = task.draft, task.draft.request
@@ -55,7 +55,7 @@ class Download(Codec):
             results.add(land(task, contents, aim, strict=request.searches or request.bpp is not None))
             if not results.passed and not request.searches and request.bpp is None:
                 # A map's own floor can make the default file grow.
-                results.add(land(task, contents, Aim(draft.floors, budget), strict=True))
+                results.add(land(task, contents, aim._replace(floors=draft.floors, budget=budget), strict=True))
         else:
             results.add(task.assess(deflate(draft.write(contents))))
 

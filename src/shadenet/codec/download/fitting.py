@@ -21,8 +21,8 @@ from shadenet.spec.priced import PricedPyramid
 from shadenet.spec.pyramid import LatentPyramid
 from shadenet.spec.training import CosineDecay, Loss, Recipe
 
-_MARGIN_ERRORS = 5
-"""At a low quality, texels that must stay at 0 or 1 need a margin of so many times the typical error."""
+_MARGIN_ERRORS, _LEAST_MARGIN = 5, 0.01
+"""Texels that must stay at 0 or 1 need a margin of so many times the typical error. A wider one wastes bits."""
 
 
 class FittedDownload(NamedTuple):
@@ -34,17 +34,19 @@ class FittedDownload(NamedTuple):
     seconds: float
 
 
-def fit(contents: Contents, job: Job, goal: Goal, measure: Measure) -> FittedDownload:
-    """Train the network of `contents` towards a goal."""
+def fit(contents: Contents, job: Job, goal: Goal, measure: Measure, likely_error: float) -> FittedDownload:
+    """Train the network of `contents` towards a goal. `likely_error` stands in for one that the goal lacks."""
     tuning = EFFORTS[job.request.effort or "fast"]
     model, texels = trained_model(contents.model), math.prod(contents.size)
     shares = level_shares(contents, contents.decoded_levels, tuning.least_share, tuning.second_level)
-    margin = float(np.clip(_MARGIN_ERRORS * math.sqrt(goal.error), tuning.margin, 3 * tuning.margin))
+    widest = 3 * tuning.margin if goal.error else tuning.margin
+    # Each margin is another kernel, so there are only a few.
+    margin = round(min(max(_MARGIN_ERRORS * math.sqrt(goal.error or likely_error), _LEAST_MARGIN), widest), 2)
     targets = make_targets(contents, job.records, job.weights, shares, tuning.patch, margin=margin)
     initial = starting_parameters(model, contents, targets.stack, tuning.last_layer_scale, job.request.seed)
     probe = Probe(model, targets, 4 * tuning.work(texels)[0], job.device)
     pilot = Pilot(model, contents, probe, goal, measure)
-    stages = course(texels, job.request, tuning, lambda: pilot.steering.price * texels / targets.unit)
+    stages = course(texels, job.request, tuning, lambda: pilot.price * texels / targets.unit)
     fitted = train(model, initial, targets, stages._replace(watch=pilot.watch), job.device, job.observe, job.turn)
     return FittedDownload(*pilot.finished(fitted.parameters), fitted.steps, fitted.seconds)
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from shadenet.codec.download.fitting import FittedDownload, fit
 from shadenet.codec.download.plan import Aim, makes_mips, mean_square
 from shadenet.codec.download.probing import Parameters, WeightSteps, storable
@@ -25,6 +27,8 @@ _TRIMMABLE = 5
 """A miss of more tolerances than this is better mended by training again."""
 _MOST_CORRECTION = 2
 """The greatest factor by which one run's miss changes the next one's goal."""
+_STEEPNESS = 1.5
+"""A file's error falls about as its size to this power."""
 _EXACT_DB = 30
 """The margin that stands in for the infinite one of an exact result."""
 
@@ -67,9 +71,9 @@ class _Landing:
 
     def run(self, strict: bool) -> Outcome:
         job = self._task.job(self._contents, self._task.draft.request)
-        results, goal, before = Results(*self._aim), self._goal, math.inf
+        results, goal, before = Results(self._aim.floors, self._aim.budget), self._goal, math.inf
         for run in range(1, _RUNS_TO_PASS + 1):
-            fitted = fit(self._contents, job, goal, self._measure)
+            fitted = fit(self._contents, job, goal, self._measure, self._aim.likely_error)
             outcome = self._assess(fitted.parameters, fitted.weight_steps)
             results.add(outcome._replace(steps=fitted.steps, training_seconds=fitted.seconds))
             first = self._miss(outcome)
@@ -112,9 +116,13 @@ class _Landing:
 
     def _corrected(self, goal: Goal, outcome: Outcome) -> Goal:
         """Return the goal that a run should be given, if one with this goal ended in this outcome."""
-        pairs = zip(goal, self._as_goal(outcome))
-        ratios = (min(max(given / got, 1 / _MOST_CORRECTION), _MOST_CORRECTION) for given, got in pairs)
-        return Goal(*(wanted * ratio for wanted, ratio in zip(self._goal, ratios)))
+        got = self._as_goal(outcome)
+        ratios = np.clip(np.divide(goal, got), 1 / _MOST_CORRECTION, _MOST_CORRECTION)
+        bits, error = (ratios * self._goal).tolist()
+        if len(outcome.file.data) > self._aim.budget:
+            # The run may have stopped at its error before it reached its bits, and then only the error can shrink it.
+            error = goal.error * (got.bits / self._goal.bits) ** _STEEPNESS
+        return Goal(bits, error)
 
     def _trim(self, fitted: FittedDownload, outcome: Outcome, keep: Callable[[Outcome], object]) -> Outcome:
         """Look for the least change in the weights' steps at which the file lands, and return the last one tried."""

@@ -24,14 +24,16 @@ _COLUMN_SCALE = CONTRAST * 255 / 2
 _CALIBRATIONS = 0.3, 0.7
 """The shares of the run after which the estimates are checked against a real file."""
 _STEERED = 0.9
-"""After this share of the run, the latents hardly move, so the price stays as it is."""
+"""After this share of the run, the latents hardly move, so nothing steers them."""
 _NEAR_ENOUGH = 0.01
 _SHRINKAGES = 0.004 * 1.6 ** np.arange(10)
 """How far towards zero a trim may move the latents before it rounds them, in codes."""
-_DRIFT_SHARES = 0, 0.2, 0.4, 0.6, 0.75, 0.95
-_BITS_DRIFT = 0.7, 0.83, 0.92, 0.97, 0.99, 1
-_ERROR_DRIFT = 0.6, 0.72, 0.83, 0.9, 0.94, 1
-"""The factors by which the bits and the error usually change from those shares to the end, if the price stays."""
+_SURCHARGE_SHARES, _SURCHARGES = (0, 0.2, 0.95), (1, 2, 1)
+"""Factors on the price. Soft latents overrate what a bit buys, so bits are dearer until the latents are sharp."""
+_DRIFT_SHARES = 0, 0.1, 0.2, 0.4, 0.55, 0.7, 0.85, 0.95
+_BITS_DRIFT = 0.6, 0.69, 0.8, 0.88, 0.95, 1, 1.005, 1
+_ERROR_DRIFT = 0.55, 0.58, 0.57, 0.65, 0.77, 0.88, 0.97, 1
+"""The factors by which the bits and the error usually change from those shares to the end, if nothing steers."""
 
 
 class Pilot:
@@ -44,13 +46,18 @@ class Pilot:
         self._calibrations, self._correction = list(_CALIBRATIONS), Goal(1, 1)
         self._goal, self.steering = goal, Steering(goal)
         self._unfrozen: Parameters | None = None
+        self.price = 0.0
+        """The error that one bit is worth in the next stage."""
 
     def watch(self, done: float, trained: Parameters) -> None:
         """Set the price for the rest of a run of which this share is done."""
         if done > _STEERED:
             self._unfrozen = self._finest(trained).copy()
-            return
-        parameters = self._rounded(trained)
+        else:
+            self._steer(done, self._rounded(trained))
+        self.price = self.steering.price * float(np.interp(done, _SURCHARGE_SHARES, _SURCHARGES))
+
+    def _steer(self, done: float, parameters: Parameters) -> None:
         estimate = self._estimate(parameters)
         if self._calibrations and done >= self._calibrations[0] and self.steering.price:
             del self._calibrations[0]

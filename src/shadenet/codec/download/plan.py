@@ -33,6 +33,8 @@ class Aim(NamedTuple):
 
     floors: list[Floor]
     budget: float
+    likely_error: float = 0.0
+    """The mean square that the file is foretold to have."""
 
 
 class Plan(NamedTuple):
@@ -88,7 +90,9 @@ class _Planner:
         raw, aim, exact = draft.raw(kept), self._aim(kept), self._exact_bytes(kept)
         if not raw.outputs:
             return Plan(raw, aim, round(exact), exact)
-        latents = self._lossy_bytes(kept, self._step(kept))
+        step = self._step(kept)
+        latents = self._lossy_bytes(kept, step)
+        aim = aim._replace(likely_error=self._spectrum(kept).cost(step).error / len(self._samples))
         contents = self._with_network(raw, 8 * latents)
         raw_levels = 0 if makes_mips(draft, contents) else contents.section_bytes(SectionKind.RAW)
         least = exact + raw_levels + _network_bytes(contents)
@@ -138,7 +142,7 @@ class _Planner:
 
     def _step(self, kept: set[int]) -> float:
         """Return the step at which a transform coder would meet the aim."""
-        floors, budget = self._aim(kept)
+        floors, budget, _ = self._aim(kept)
         error = len(self._samples) * min((mean_square(floor.psnr) for floor in floors), default=0)
         bits = 8 * max(budget - self._exact_bytes(kept), 0) / self._texels
         return self._spectrum(kept).step_for(bits, error)

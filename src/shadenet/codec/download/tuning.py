@@ -22,18 +22,18 @@ class Tuning:
     """No level gets much less of a batch than this."""
     second_level: float = 0.3
     """Level 1 shares its latents with level 0, and is drawn only this often for each of its texels."""
-    optimizer: Muon = Muon(0.02, 0.95, Adam(0.01, 0.9, 0.99, 1e-15), weight_decay=0.02)  # noqa: RUF009
-    latent_optimizer: Adam = Adam(0.07, 0.6, 0.98, 1e-15)  # noqa: RUF009
+    optimizer: Muon = Muon(0.028, 0.95, Adam(0.012, 0.9, 0.99, 1e-15), weight_decay=0.007)  # noqa: RUF009
+    latent_optimizer: Adam = Adam(0.18, 0.8, 0.997, 1e-15)  # noqa: RUF009
     """Its learning rate is in codes."""
-    knots: tuple[float, ...] = (0, 0.75, 0.95)
+    knots: tuple[float, ...] = (0, 0.62, 0.95)
     """Shares of the run. After the last, the latents are frozen."""
-    noise: tuple[float, ...] = (0.18, 0.16, 0.2)
-    sharpness: tuple[float, ...] = (0, 6, 200)
+    noise: tuple[float, ...] = (0.18, 0.2, 0.195)
+    sharpness: tuple[float, ...] = (0.15, 6, 35)
     """These two are as in `Recipe`, at each knot."""
     stages: int = 50
     last_layer_scale: float = 0.1
     margin: float = 0.02
-    """As in `make_targets`."""
+    """The widest margin of `make_targets` in a run that aims at a size. One that aims at a quality may triple it."""
 
     def work(self, texels: int) -> tuple[int, int]:
         """Return the batch and the steps for an image of so many texels."""
