@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from codec import heading, main, row
 
 from shadenet.backends import open_device
@@ -12,7 +11,7 @@ from shadenet.codec.settings import Request
 from shadenet.codec.texture import bits_per_texel
 from shadenet.material.material import Material
 from shadenet.material.mips import mip_chain
-from shadenet.quality.metrics import image_errors, measure, psnr, references
+from shadenet.quality.metrics import measure
 
 BPP, LEVELS = 1.5, 5
 
@@ -34,20 +33,18 @@ def landing(options):
 
 
 def mips(options):
-    """The default file, against one with no mips, whose mips are then made from its decoded level 0."""
+    """The default file, whose reader makes its mips, against one that must code them because they are authored."""
     heading("Material", "Mips", "bpp", *(f"Level {level}, dB" for level in range(LEVELS)))
     for name in options.sets:
         material = Material.load(options.materials / name)
-        coded, alone = (download(options, material, mips=each).file for each in (True, False))
-        levels = measure(material, Decoder(coded, options.device), LEVELS)
-        row(name, "coded", bits_per_texel(coded), *(each.psnr for each in levels))
-        maps, figures = alone.contents.maps, []
-        tops = Decoder(alone, options.device).maps(0, [each.sample for each in maps])
-        made = zip(*(mip_chain(each, [top], LEVELS) for each, top in zip(maps, tops)))
-        for ours, true in zip(made, references(material, alone.contents, LEVELS)):
-            errors = [image_errors(material, *each) for each in zip(maps, true, ours)]
-            figures.append(psnr(np.mean([errors[each.map][each.component] for each in alone.contents.outputs])))
-        row(name, "made on load", bits_per_texel(alone), *figures)
+        parts = {
+            key: part._replace(levels=list(mip_chain(part.map, part.levels, 2))) for key, part in material.parts.items()
+        }
+        for source in material, material.with_parts(parts):
+            file = download(options, source).file
+            levels = measure(material, Decoder(file, options.device), LEVELS)
+            kind = "made on load" if file.makes_mips else "coded"
+            row(name, kind, bits_per_texel(file), *(each.psnr for each in levels))
 
 
 if __name__ == "__main__":

@@ -113,13 +113,14 @@ def main():
     parser.add_argument("--tile", help="A shape that the device has. Without it, matrix shaders are left out.")
     parser.add_argument("--subgroup-size", default="32")
     parser.add_argument("--without", nargs="+", default=(), help="Targets and runtimes to leave out, such as dawn.")
+    parser.add_argument("--only", default="", help="Time only the cases whose target or options have this text.")
     arguments = parser.parse_args()
     size, (rate, device) = tuple(arguments.size), peak()
     materials = {decoder: random_material(frame(size, decoder)) for decoder in (*DECODERS, "int8")}
     print(f"{device}: {rate / 1e9:.1f} T fp32 multiply-adds a second. {size[0]}×{size[1]} pixels.\n")
     print("| Target | Options | Runtime | Work | Multiply-adds | ms | Of the fp32 peak |\n" + "|---" * 7 + "|")
     for case in all_cases(arguments.tile, arguments.subgroup_size):
-        if {case.target, case.runtime} & set(arguments.without):
+        if {case.target, case.runtime} & set(arguments.without) or arguments.only not in str(case):
             continue
         with tempfile.TemporaryDirectory() as folder:
             time = timed(

@@ -20,7 +20,7 @@ from shadenet.material import bcn
 from shadenet.material.texture_reader import decoded
 from shadenet.material.transfer import fractions
 from tests.support.exporting.checks import Export
-from tests.support.exporting.inflating import VulkanHost
+from tests.support.exporting.inflating import VulkanHost, make_mips
 from tests.support.exporting.transcoding import Transcode
 from tests.support.exporting.vulkan_session import Session
 
@@ -43,18 +43,19 @@ def print_quality(file: Path, sources: Path, blocks: str, levels: list[list[byte
         print(f"  {each.name}, {texture.format}: {decibels[0]:.2f} dB on load, {decibels[1]:.2f} dB offline")
 
 
-def inflating_time(gpu: Session, made: Export) -> float:
-    """Return the milliseconds that a download file takes to inflate, and 0 for any other."""
+def inflating_time(gpu: Session, made: Export, expected: bytes) -> tuple[float, float]:
+    """Return the milliseconds that a download file takes to inflate and to make its mips, and zeros for any other."""
     if "inflate" not in made.description:
-        return 0
-    sizes, dispatches = made.description["inflate"].values()
+        return 0, 0
+    sizes, dispatches = (made.description["inflate"][key] for key in ("buffers", "dispatches"))
     host = VulkanHost(gpu, {name: made.path(f"inflate_{name}") for name in ("prepare", "tiles")}, sizes)
     runs = [
         host.inflate(made.path("download").read_bytes(), [each.values() for each in dispatches]) for _ in range(REPEATS)
     ]
-    assert all(fault == 0 and inflated == made.data.tobytes() for fault, inflated, _ in runs)
+    assert all(fault == 0 and inflated == expected for fault, inflated, _ in runs)
     print(f"Inflating works in {(sum(sizes.values()) - sizes['download']) / 1e6:.0f} MB, its result included")
-    return float(np.median([sum(times) for _, _, times in runs]))
+    making = [sum(make_mips(gpu, made, expected)[1]) for _ in range(REPEATS) if made.description["inflate"]["mips"]]
+    return float(np.median([sum(times) for _, _, times in runs])), float(np.median(making or 0))
 
 
 def main() -> None:
@@ -75,12 +76,12 @@ def main() -> None:
                     made = Export(texture, "glsl", Path(folder), blocks=blocks, engine=arguments.engine, **options)
                     transcode = Transcode(made, RECTANGLE)
                     levels, times = transcode.on_vulkan(gpu, REPEATS)
-                    inflate = inflating_time(gpu, made)
+                    inflate, mips = inflating_time(gpu, made, read_file(arguments.file).inflated)
                 stage, encode = np.median(times, 0)
                 formats = ", ".join(each["format"] for each in transcode.textures)
                 print(
-                    f"{gpu.name}, {method}, to {formats}: inflate {inflate:.1f} + stage {stage:.1f} + encode "
-                    f"{encode:.1f} = {inflate + stage + encode:.1f} ms, "
+                    f"{gpu.name}, {method}, to {formats}: inflate {inflate:.1f} + mips {mips:.1f} + "
+                    f"stage {stage:.1f} + encode {encode:.1f} = {inflate + mips + stage + encode:.1f} ms, "
                     f"with {4 * transcode.staged_floats / 1e6:.0f} MB between the steps",
                     flush=True,
                 )

@@ -82,7 +82,7 @@ def test_the_decoder_grows_with_the_file():
     def cost(bits, **options):
         return replace(raw, network=layouts.network(raw, bits, Request(**options))).model.multiply_adds
 
-    assert cost(1e4) < cost(5e5) < cost(1e6) < cost(1e7)
+    assert cost(1e4) < cost(2e5) < cost(1e6) < cost(1e7)
     assert cost(1e7, decoder="small") <= 4096 < cost(1e4, layout="default")
 
 

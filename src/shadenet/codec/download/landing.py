@@ -68,6 +68,7 @@ class _Landing:
         self._task, self._contents, self._aim = task, contents, aim
         error = min((mean_square(floor.psnr + PSNR_TOLERANCE / 2) for floor in aim.floors), default=0)
         self._goal = Goal(8 * aim.budget * (1 - SIZE_TOLERANCE / 2), error)
+        self._latest: tuple[WeightSteps, bytes] | None = None
 
     def run(self, strict: bool) -> Outcome:
         job = self._task.job(self._contents, self._task.draft.request)
@@ -92,8 +93,12 @@ class _Landing:
         return results.best
 
     def _written(self, parameters: Parameters, weight_steps: WeightSteps) -> bytes:
-        draft = self._task.draft
-        return deflate(draft.write(self._contents, parameters), weight_steps, makes_mips(draft, self._contents))
+        """A run measures its result before it returns it, so the latest file is kept."""
+        if self._latest is None or self._latest[0] is not weight_steps:
+            draft = self._task.draft
+            compact = draft.write(self._contents, parameters)
+            self._latest = weight_steps, deflate(compact, weight_steps, makes_mips(draft, self._contents))
+        return self._latest[1]
 
     def _assess(self, parameters: Parameters, weight_steps: WeightSteps) -> Outcome:
         return self._task.assess(self._written(parameters, weight_steps))

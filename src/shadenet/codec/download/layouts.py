@@ -13,7 +13,7 @@ from shadenet.spec.pyramid import MAX_BITS, LatentGrid
 DEFAULT_LAYOUT = "2x8x8m+4x8x8m+8x8x8b+16x8x8b"
 LAYOUTS = (6.0, "2x16x8m+4x16x8b+8x16x8b"), (1.2, DEFAULT_LAYOUT), (0, "2x4x8m+4x4x8m+8x4x8b+16x4x8b")
 """The fewest bits for each texel at which a file gets these grids. Too few features put a ceiling on the quality."""
-DECODERS = (700_000, (64, 48, 32)), (150_000, (32, 32)), (0, (16, 16))
+DECODERS = (400_000, (64, 48, 32)), (150_000, (32, 32)), (0, (16, 16))
 """The fewest bits in all at which a file gets these hidden layers."""
 PERIOD = 8
 
