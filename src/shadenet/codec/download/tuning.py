@@ -40,4 +40,4 @@ class Tuning:
         return batch_for(texels, self.batch, self.share), round(self.steps * lengthening(texels, self.growth))
 
 
-EFFORTS = {"fast": Tuning(16384, 9000), "balanced": Tuning(65536, 40000), "best": Tuning(65536, 110000)}
+EFFORTS = {"fast": Tuning(16384, 9000), "balanced": Tuning(65536, 40000), "best": Tuning(65536, 120000)}
