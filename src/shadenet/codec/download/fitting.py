@@ -23,6 +23,7 @@ from shadenet.spec.training import CosineDecay, Loss, Recipe
 
 _MARGIN_ERRORS, _LEAST_MARGIN = 5, 0.01
 """Texels that must stay at 0 or 1 need a margin of so many times the typical error. A wider one wastes bits."""
+_MOST_PROBED = 1 << 16
 
 
 class FittedDownload(NamedTuple):
@@ -44,7 +45,7 @@ def fit(contents: Contents, job: Job, goal: Goal, measure: Measure, likely_error
     margin = round(min(max(_MARGIN_ERRORS * math.sqrt(goal.error or likely_error), _LEAST_MARGIN), widest), 2)
     targets = make_targets(contents, job.records, job.weights, shares, tuning.patch, margin=margin)
     initial = starting_parameters(model, contents, targets.stack, tuning.last_layer_scale, job.request.seed)
-    probe = Probe(model, targets, 4 * tuning.work(texels)[0], job.device)
+    probe = Probe(model, targets, min(4 * tuning.work(texels)[0], _MOST_PROBED), job.device)
     pilot = Pilot(model, contents, probe, goal, measure)
     stages = course(texels, job.request, tuning, lambda: pilot.price * texels / targets.unit)
     fitted = train(model, initial, targets, stages._replace(watch=pilot.watch), job.device, job.observe, job.turn)

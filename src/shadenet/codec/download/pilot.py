@@ -21,17 +21,19 @@ WEIGHT_BITS = 10
 _LATENT_RANGE = -128, 127
 _COLUMN_SCALE = CONTRAST * 255 / 2
 """A file's latents span -1 to 1, so its first layer weighs them this much more than training does."""
-_CALIBRATIONS = 0.3, 0.7
+_CALIBRATIONS = 0.35, 0.77
 """The shares of the run after which the estimates are checked against a real file."""
 _STEERED = 0.9
 """After this share of the run, the latents hardly move, so nothing steers them."""
 _NEAR_ENOUGH = 0.01
+_WASTE = 1.01
+"""A trim that adds bits stops when it raises the error by this factor. A smaller rise may be the sample's noise."""
 _SHRINKAGES = 0.004 * 1.6 ** np.arange(10)
 """How far towards zero a trim may move the latents before it rounds them, in codes."""
 _SURCHARGE_SHARES, _SURCHARGES = (0, 0.2, 0.95), (1, 2, 1)
 """Factors on the price. Soft latents overrate what a bit buys, so bits are dearer until the latents are sharp."""
 _DRIFT_SHARES = 0, 0.1, 0.2, 0.4, 0.55, 0.7, 0.85, 0.95
-_BITS_DRIFT = 0.6, 0.69, 0.8, 0.88, 0.95, 1, 1.005, 1
+_BITS_DRIFT = 0.6, 0.69, 0.8, 0.88, 0.95, 1.003, 1.009, 1
 _ERROR_DRIFT = 0.55, 0.58, 0.57, 0.65, 0.77, 0.88, 0.97, 1
 """The factors by which the bits and the error usually change from those shares to the end, if nothing steers."""
 
@@ -90,7 +92,7 @@ class Pilot:
             finest[:] = np.rint(unfrozen - np.sign(unfrozen) * shrinkage).clip(*_LATENT_RANGE)
             expected = Goal(*(self._estimate(parameters) * correction))
             miss = abs(self._goal.slack(expected))
-            is_wasteful = expected.bits > real.bits and expected.error > real.error
+            is_wasteful = expected.bits > real.bits and expected.error > real.error * _WASTE
             if is_wasteful or miss > least_miss + _NEAR_ENOUGH:
                 break
             if miss < least_miss:
