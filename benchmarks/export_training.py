@@ -22,7 +22,8 @@ from shadenet.bench.timing import seconds_per_call
 from shadenet.bench.workloads import workloads
 from tests.support.exporting.training import Vulkan
 
-STEPS = 100
+STEPS = 2000
+"""Half of them warm the device up. An idle GPU needs some tenths of a second to reach its full clock."""
 
 
 def time_shaders(description, x, y, steps=STEPS):

@@ -163,7 +163,7 @@ def test_a_trainer_that_misses_its_goal_still_lands(size_bias, error_bias, psnr,
     assume(psnr or budget)
     contents = replace(described(16, 16), network=Network(1, parse_grids("default"), 8, (16,)))
 
-    def fit(contents, job, goal, measure, likely_error):
+    def fit(contents, job, goal, measure, likely):
         size = min(goal.bits / 8 * size_bias, 100 / math.sqrt(goal.error * error_bias) if goal.error else math.inf)
         return landing.FittedDownload(np.full(contents.model.size, size), {"layers.0.bias": np.ones(1) * 64}, 1, 1.0)
 

@@ -36,7 +36,7 @@ def test_steering_lands_a_run_that_answers_late(slope, lag, wanted, kind):
     exact = result(3e-11 * wanted)
     # With both, the error is out of reach, and the bits decide.
     goals = {"bits": Goal(exact.bits, 0), "error": Goal(math.inf, exact.error), "both": Goal(exact.bits, 1e-9)}
-    steering, felt = Steering(goals[kind]), 1e-11
+    steering, felt = Steering(goals[kind], result(1e-11)), 1e-11
     for _ in range(45):
         steering.follow(result(felt))
         felt *= (steering.price / felt) ** (1 / lag)
@@ -44,9 +44,19 @@ def test_steering_lands_a_run_that_answers_late(slope, lag, wanted, kind):
 
 
 @pytest.mark.quick
+def test_only_a_miss_beyond_the_doubt_moves_the_price():
+    steering = Steering(Goal(1e6, 0), Goal(1e6, 1e-4))
+    first = steering.price
+    steering.follow(Goal(1.2e6, 1e-4), doubt=0.2)
+    assert steering.price == first
+    steering.follow(Goal(1.3e6, 1e-4), doubt=0.2)
+    assert first < steering.price < 1.2 * first
+
+
+@pytest.mark.quick
 def test_a_goal_that_nothing_reaches_keeps_the_price_finite():
     for goal in (Goal(1, 0), Goal(math.inf, 1e-30), Goal(math.inf, 0)):
-        steering = Steering(goal)
+        steering = Steering(goal, Goal(1, 0))
         for _ in range(2000):
             steering.follow(Goal(1e6, 1e-3))
         assert 0 < steering.price <= 1

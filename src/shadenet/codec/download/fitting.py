@@ -9,7 +9,7 @@ import numpy as np
 
 from shadenet.codec.download.pilot import Measure, Pilot
 from shadenet.codec.download.probing import Parameters, Probe, WeightSteps
-from shadenet.codec.download.steering import Goal
+from shadenet.codec.download.steering import Goal, Steering
 from shadenet.codec.download.tuning import EFFORTS, Tuning
 from shadenet.codec.pacing import Course, train
 from shadenet.codec.protocol import Job
@@ -35,18 +35,20 @@ class FittedDownload(NamedTuple):
     seconds: float
 
 
-def fit(contents: Contents, job: Job, goal: Goal, measure: Measure, likely_error: float) -> FittedDownload:
-    """Train the network of `contents` towards a goal. `likely_error` stands in for one that the goal lacks."""
+def fit(contents: Contents, job: Job, goal: Goal, measure: Measure, likely: Goal) -> FittedDownload:
+    """Train the network of `contents` towards a goal. `likely` is the result that the plan foretells."""
     tuning = EFFORTS[job.request.effort or "fast"]
     model, texels = trained_model(contents.model), math.prod(contents.size)
     shares = level_shares(contents, contents.decoded_levels, tuning.least_share, tuning.second_level)
     widest = 3 * tuning.margin if goal.error else tuning.margin
     # Each margin is another kernel, so there are only a few.
-    margin = round(min(max(_MARGIN_ERRORS * math.sqrt(goal.error or likely_error), _LEAST_MARGIN), widest), 2)
+    margin = round(min(max(_MARGIN_ERRORS * math.sqrt(goal.error or likely.error), _LEAST_MARGIN), widest), 2)
     targets = make_targets(contents, job.records, job.weights, shares, tuning.patch, margin=margin)
     initial = starting_parameters(model, contents, targets.stack, tuning.last_layer_scale, job.request.seed)
-    probe = Probe(model, targets, min(4 * tuning.work(texels)[0], _MOST_PROBED), job.device)
-    pilot = Pilot(model, contents, probe, goal, measure)
+    batch, steps = tuning.work(texels)
+    probe = Probe(model, targets, min(4 * batch, _MOST_PROBED), job.device)
+    visits = batch * (job.request.steps or steps) / texels
+    pilot = Pilot(model, contents, probe, Steering(goal, likely), measure, visits)
     stages = course(texels, job.request, tuning, lambda: pilot.price * texels / targets.unit)
     fitted = train(model, initial, targets, stages._replace(watch=pilot.watch), job.device, job.observe, job.turn)
     return FittedDownload(*pilot.finished(fitted.parameters), fitted.steps, fitted.seconds)

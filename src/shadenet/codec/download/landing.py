@@ -74,7 +74,7 @@ class _Landing:
         job = self._task.job(self._contents, self._task.draft.request)
         results, goal, before = Results(self._aim.floors, self._aim.budget), self._goal, math.inf
         for run in range(1, _RUNS_TO_PASS + 1):
-            fitted = fit(self._contents, job, goal, self._measure, self._aim.likely_error)
+            fitted = fit(self._contents, job, goal, self._measure, self._aim.likely)
             outcome = self._assess(fitted.parameters, fitted.weight_steps)
             results.add(outcome._replace(steps=fitted.steps, training_seconds=fitted.seconds))
             first = self._miss(outcome)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from shadenet.codec.download.drift import excess
 from shadenet.codec.download.probing import Parameters, Probe, WeightSteps, storable
 from shadenet.codec.download.rate import latent_bits
 from shadenet.codec.download.steering import Goal, Steering
@@ -21,7 +22,7 @@ WEIGHT_BITS = 10
 _LATENT_RANGE = -128, 127
 _COLUMN_SCALE = CONTRAST * 255 / 2
 """A file's latents span -1 to 1, so its first layer weighs them this much more than training does."""
-_CALIBRATIONS = 0.35, 0.77
+_CALIBRATIONS = 0.25, 0.58, 0.78
 """The shares of the run after which the estimates are checked against a real file."""
 _STEERED = 0.9
 """After this share of the run, the latents hardly move, so nothing steers them."""
@@ -32,23 +33,26 @@ _SHRINKAGES = 0.004 * 1.6 ** np.arange(10)
 """How far towards zero a trim may move the latents before it rounds them, in codes."""
 _SURCHARGE_SHARES, _SURCHARGES = (0, 0.2, 0.95), (1, 2, 1)
 """Factors on the price. Soft latents overrate what a bit buys, so bits are dearer until the latents are sharp."""
-_DRIFT_SHARES = 0, 0.1, 0.2, 0.4, 0.55, 0.7, 0.85, 0.95
-_BITS_DRIFT = 0.6, 0.69, 0.8, 0.88, 0.95, 1.003, 1.009, 1
-_ERROR_DRIFT = 0.55, 0.58, 0.57, 0.65, 0.77, 0.88, 0.97, 1
-"""The factors by which the bits and the error usually change from those shares to the end, if nothing steers."""
+_DOUBT_SHARES, _DOUBTS = (0, 0.45), (0.25, 0)
+"""Early in a run, materials differ from the usual drift by about this logarithm."""
 
 
 class Pilot:
-    """Looks at a run between its stages, foretells the file that it will give, and steers."""
+    """Looks at a run between its stages, foretells the file that it will give, and steers.
 
-    def __init__(self, model: ModelSpec, contents: Contents, probe: Probe, goal: Goal, measure: Measure) -> None:
+    `visits` is how often the run draws each texel.
+    """
+
+    def __init__(
+        self, model: ModelSpec, contents: Contents, probe: Probe, steering: Steering, measure: Measure, visits: float
+    ) -> None:
         self._model, self._stored = model, contents.model
-        self._probe, self._measure = probe, measure
+        self._probe, self._measure, self._visits = probe, measure, visits
         self._weight_bits = WEIGHT_BITS * sum(math.prod(each.shape) for each in contents.decoder_arrays)
         self._calibrations, self._correction = list(_CALIBRATIONS), Goal(1, 1)
-        self._goal, self.steering = goal, Steering(goal)
+        self._goal, self.steering = steering.goal, steering
         self._unfrozen: Parameters | None = None
-        self.price = 0.0
+        self.price = steering.price
         """The error that one bit is worth in the next stage."""
 
     def watch(self, done: float, trained: Parameters) -> None:
@@ -61,11 +65,11 @@ class Pilot:
 
     def _steer(self, done: float, parameters: Parameters) -> None:
         estimate = self._estimate(parameters)
-        if self._calibrations and done >= self._calibrations[0] and self.steering.price:
+        if self._calibrations and done >= self._calibrations[0]:
             del self._calibrations[0]
             self._correction = Goal(*(self._measure(*self._for_file(parameters)) / np.maximum(estimate, 1e-30)))
-        drift = [np.interp(done, _DRIFT_SHARES, each) for each in (_BITS_DRIFT, _ERROR_DRIFT)]
-        self.steering.follow(Goal(*(estimate * self._correction * drift)), self._correction.error)
+        expected = Goal(*(estimate * self._correction / excess(done, self._visits)))
+        self.steering.follow(expected, self._correction.error, float(np.interp(done, _DOUBT_SHARES, _DOUBTS)))
 
     def finished(self, trained: Parameters) -> tuple[Parameters, WeightSteps]:
         """Return the file's parameters and their steps at the end of a run, trimmed if the run missed its goal."""

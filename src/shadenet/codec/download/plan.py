@@ -8,6 +8,7 @@ from shadenet.codec.budget import OverBudgetError, budget_bytes, leaves_room
 from shadenet.codec.download import layouts
 from shadenet.codec.download.lossless import HEADER_BYTES, lossless_bytes
 from shadenet.codec.download.spectrum import Spectrum, sample_blocks
+from shadenet.codec.download.steering import Goal
 from shadenet.codec.draft import Draft
 from shadenet.codec.floors import Floor
 from shadenet.formats.ntex.contents import Contents
@@ -33,8 +34,8 @@ class Aim(NamedTuple):
 
     floors: list[Floor]
     budget: float
-    likely_error: float = 0.0
-    """The mean square that the file is foretold to have."""
+    likely: Goal = Goal(1, 0)
+    """The bits of the latents that are foretold, and the mean square of the channels that they code."""
 
 
 class Plan(NamedTuple):
@@ -92,7 +93,7 @@ class _Planner:
             return Plan(raw, aim, round(exact), exact)
         step = self._step(kept)
         latents = self._lossy_bytes(kept, step)
-        aim = aim._replace(likely_error=self._spectrum(kept).cost(step).error / len(self._samples))
+        aim = aim._replace(likely=Goal(8 * latents, self._spectrum(kept).cost(step).error / len(raw.outputs)))
         contents = self._with_network(raw, 8 * latents)
         raw_levels = 0 if makes_mips(draft, contents) else contents.section_bytes(SectionKind.RAW)
         least = exact + raw_levels + _network_bytes(contents)

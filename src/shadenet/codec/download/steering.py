@@ -3,14 +3,15 @@
 import math
 from typing import NamedTuple
 
-_FIRST_PRICE, _HIGHEST_PRICE = 0.3, 8.0
-"""What all the bits cost together, as a multiple of the error. At the end of a run it is usually 1 to 2.
+_FIRST_PRICE, _HIGHEST_PRICE = 1.0, 8.0
+"""What all the bits cost together, as a multiple of the error. At the end of a run it is usually 0.5 to 1.5.
 
 A feature that a high price has emptied never fills again. So the price starts low, and has a ceiling.
 """
-_PROPORTIONAL, _INTEGRAL = 1.0, 0.5
+_PROPORTIONAL, _INTEGRAL = 1.4, 0.5
 _LARGEST_MISS = 0.7
 _LOWEST_PRICE = 1e-3
+_LEAST_ERROR = 1e-12
 
 
 class Goal(NamedTuple):
@@ -30,22 +31,25 @@ class Goal(NamedTuple):
 
 
 class Steering:
-    """A controller that holds a run at its goal. `price` is the error that one bit is worth."""
+    """A controller that holds a run at its goal. `price` is the error that one bit is worth.
 
-    def __init__(self, goal: Goal) -> None:
-        self._goal, self._miss, self.price = goal, 0.0, 0.0
+    It starts from the `likely` result, in training's own measure of error.
+    """
 
-    def follow(self, expected: Goal, error_scale: float = 1) -> None:
+    def __init__(self, goal: Goal, likely: Goal) -> None:
+        self.goal, self._miss = goal, 0.0
+        self.price = _FIRST_PRICE * max(likely.error, _LEAST_ERROR) / max(likely.bits, 1)
+
+    def follow(self, expected: Goal, error_scale: float = 1, doubt: float = 0) -> None:
         """Set the price for the next stage, given the result that the run is now heading for.
 
         The errors of the goal and of `expected` are `error_scale` times training's own, in which the price is set.
+        The first `doubt` of a miss may be the forecast's own, and is ignored.
         """
-        miss = _within(self._goal.slack(expected), -_LARGEST_MISS, _LARGEST_MISS)
-        even = max(expected.error, self._goal.error, 1e-12) / error_scale / expected.bits
-        if self.price:
-            price = self.price * math.exp(_PROPORTIONAL * (miss - self._miss) + _INTEGRAL * miss)
-        else:
-            price = _FIRST_PRICE * even
+        slack = self.goal.slack(expected)
+        miss = _within(slack - _within(slack, -doubt, doubt), -_LARGEST_MISS, _LARGEST_MISS)
+        even = max(expected.error, self.goal.error, _LEAST_ERROR) / error_scale / expected.bits
+        price = self.price * math.exp(_PROPORTIONAL * (miss - self._miss) + _INTEGRAL * miss)
         self.price, self._miss = _within(price, _LOWEST_PRICE * even, _HIGHEST_PRICE * even), miss
 
 

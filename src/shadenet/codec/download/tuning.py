@@ -40,4 +40,6 @@ class Tuning:
         return batch_for(texels, self.batch, self.share), round(self.steps * lengthening(texels, self.growth))
 
 
-EFFORTS = {"fast": Tuning(16384, 9000), "balanced": Tuning(65536, 40000), "best": Tuning(65536, 120000)}
+_FAST = Tuning(16384, 9000, knots=(0, 0.7, 0.95), noise=(0.12, 0.18, 0.195), sharpness=(0, 3, 35))
+"""A short run does better with less noise, and with latents that stay soft for longer."""
+EFFORTS = {"fast": _FAST, "balanced": Tuning(65536, 40000), "best": Tuning(65536, 110000)}
