@@ -84,12 +84,12 @@ class _Landing:
             del fitted
             if miss.landed:
                 return results.best._replace(file=last.file, quality=last.quality)
-            # A run that does not halve the miss shows that the network can grow or shrink no further.
-            futile = abs(first.excess) > max(before / 2, _TRIMMABLE)
+            # A run that misses the same way, by over half as much, shows that the network can grow or shrink no further.
+            futile = first.excess / before > 1 / 2 and abs(first.excess) > _TRIMMABLE
             patience_over = run >= _RUNS or job.request.time_limit
             if not strict or futile or (patience_over and miss.passes):
                 break
-            goal, before = self._corrected(goal, outcome), abs(first.excess)
+            goal, before = self._corrected(goal, outcome), first.excess
         return results.best
 
     def _written(self, parameters: Parameters, weight_steps: WeightSteps) -> bytes:
