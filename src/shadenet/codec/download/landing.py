@@ -84,7 +84,7 @@ class _Landing:
             del fitted
             if miss.landed:
                 return results.best._replace(file=last.file, quality=last.quality)
-            # A run that misses the same way, by over half as much, shows that the network can grow or shrink no further.
+            # A miss the same way, by over half as much, shows that the network can grow or shrink no further.
             futile = first.excess / before > 1 / 2 and abs(first.excess) > _TRIMMABLE
             patience_over = run >= _RUNS or job.request.time_limit
             if not strict or futile or (patience_over and miss.passes):
