@@ -14,7 +14,7 @@ from shadenet.formats.ntex.made_mips import can_make_mips
 from shadenet.formats.ntex.maps import Channel, Map, Role
 from shadenet.material.mips import mip_chain
 from shadenet.material.transfer import fractions, to_samples
-from tests.support.download_files import assert_has_the_mips_of, download_file, mipless_file, whole, with_word
+from tests.support.download_files import assert_has_the_mips_of, download_file, flat_art, mipless_file, whole, with_word
 from tests.support.exporting import fxc, runtimes
 from tests.support.exporting.checks import Export, build_cpp
 from tests.support.exporting.inflating import make_mips
@@ -68,7 +68,7 @@ def test_cpp_makes_them_under_the_sanitizers(tmp_path):
     made = Export(Texture(mipless_file()), "cpp", tmp_path, blocks="none")
     assert build_cpp(tmp_path, made.path("main").read_text())(tmp_path).startswith("0 of ")
     run = build_cpp(tmp_path, OPENER, "-O1", "-pthread", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
-    for data in map(mipless_file, SIZES):
+    for data in *map(mipless_file, SIZES), mipless_file(network=False):
         (tmp_path / "in").write_bytes(data)
         assert not run(tmp_path / "in", tmp_path / "out")
         assert_has_the_mips_of((tmp_path / "out").read_bytes(), data)
@@ -90,6 +90,22 @@ def test_the_kernel_makes_them_in_several_jobs(webgpu, monkeypatch, tmp_path, ta
         made = Export(Texture(data), target, tmp_path, **dict(zip(("tile", "subgroup_size"), tiles if options else ())))
         assert made.path("data").read_bytes() == whole(data)
         assert_has_the_mips_of(make_mips(gpu, made, inflate(data, "a"))[0], data)
+
+
+def test_flat_art_keeps_only_level_0_and_loses_nothing(webgpu, tmp_path):
+    art = (
+        flat_art(96, 128) // 2
+        + (np.arange(128, dtype=np.uint8) // 8)[:, None]
+        + np.uint8(np.arange(96) // 48)[:, None, None]
+    )
+    full, alone = (
+        sn.compress(sn.Material({"color": art}), 30, codec="download", mips=on, device="cpu") for on in (True, False)
+    )
+    assert full.mips == 8 and full.bpp < 1.2 * alone.bpp
+    np.testing.assert_array_equal(full.decode(device="cpu")["color"], fractions(art))
+    with Session() as gpu:
+        found, _ = make_mips(gpu, Export(full, "glsl", tmp_path), inflate(bytes(full), "a"))
+    assert_has_the_mips_of(found, bytes(full))
 
 
 def test_the_other_compilers_take_the_kernel(webgpu, tmp_path):

@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +58,7 @@ KINDS = ("wide", "flat", "mixed")
 
 
 @functools.cache
-def mipless_file(size=(75, 38), least_opacity=0.25):
+def mipless_file(size=(75, 38), least_opacity=0.25, network=True):
     """A download whose reader makes its mips. It has every filter, records of 10 bytes, and an exact map."""
     color = MAPS[0]._replace(channels=(*MAPS[0].channels[:3], Channel(least_opacity, 1, role=Role.OPACITY)))
     grids = (LatentGrid(2, 4, 8, GridKind.GAINED), LatentGrid(8, 4, 8, GridKind.BLENDED))
@@ -69,7 +70,8 @@ def mipless_file(size=(75, 38), least_opacity=0.25):
     contents = Contents(
         size, full_chain(*size), (True, True), (color, MAPS[1], grey, MAPS[3]), Network(1, grids, 8, (12,))
     )
-    return deflate(random_file(with_exact(contents, 3)), makes_mips=True)
+    contents = with_exact(contents if network else replace(contents, network=None), 3)
+    return deflate(random_file(contents), makes_mips=True)
 
 
 @functools.cache
@@ -89,7 +91,9 @@ def assert_has_the_mips_of(found, data):
         records = np.frombuffer(found, np.uint8, offset=start + 4 * contents.place(f"raw.{level}")[1])
         for ours, theirs in zip(contents.planes(records, level), contents.planes(expected.records(level), level)):
             errors = np.abs(ours / np.iinfo(ours.dtype).max - theirs / np.iinfo(ours.dtype).max) * 255
-            assert errors.max() < 3.1 and (level > 1 or errors.mean() < 0.4), level
+            # Renormalising magnifies that where normals nearly cancel out.
+            assert errors.max() < 8 and np.mean(errors > 3.1) < 0.005
+            assert level > 1 or errors.mean() < 0.4
 
 
 def with_word(data, word, value):

@@ -53,7 +53,7 @@ def call():
     files = {"/index.html": b"<link rel=icon href=data:,>", "/shadenet.js": bundled("shadenet.js").encode()}
     files |= {"/user.js": Path(__file__).parents[1] / "support" / "browser" / "webgpu.js"}
     files |= {f"/{quote(name)}": data for name, data in (FILES | REALTIME).items()}
-    files["/mipless"] = mipless_file()
+    files |= {f"/mipless{network}": mipless_file(network=network) for network in (True, False)}
     with chromium() as browser, tab(browser) as page, serving(files) as url:
         page.goto(f"{url}index.html")
 
@@ -84,8 +84,9 @@ def test_decoder_matches_the_reference_for_any_profile(call, name):
     np.testing.assert_allclose(found, expected, rtol=2e-5, atol=2e-5)
 
 
-def test_an_uploaded_download_gets_its_mips(call):
-    found, expected = found_and_expected(whole(mipless_file()), call("levels", "mipless"))
+@pytest.mark.parametrize("network", [True, False])
+def test_an_uploaded_download_gets_its_mips(call, network):
+    found, expected = found_and_expected(whole(mipless_file(network=network)), call("levels", f"mipless{network}"))
     np.testing.assert_allclose(found, expected, atol=3.1 / 255)
     assert np.abs(found - expected).mean() < 0.1 / 255
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from shadenet.formats.ntex import File
 from shadenet.formats.ntex.header import read_header, reseal
-from shadenet.formats.ntex.made_mips import put_raw_levels
+from shadenet.formats.ntex.made_mips import put_mips
 from shadenet.material.mips import mip_chain
 from shadenet.material.transfer import Image
 
@@ -21,6 +21,6 @@ def with_mips(file: File, tops: Mapping[int, Image]) -> File:
         for output, plane in zip(contents.outputs, contents.planes(levels[-1], level)):
             plane[:] = images[output.map][..., output.component]
     data, header = np.frombuffer(file.inflated, np.uint8).copy(), read_header(file.inflated, "The inflated file")
-    put_raw_levels(data, header, levels)
+    put_mips(data, header, levels)
     reseal(data, header)
     return File(data.tobytes(), "The inflated file")

@@ -44,8 +44,11 @@ class Download(Codec):
     def solve(self, task: Task) -> Outcome:
         """Train towards the request's size or quality, and keep the lossless file where that is the better one."""
         from shadenet.codec.download.landing import land
-        from shadenet.codec.download.plan import lossless_file_bytes, plan
+        from shadenet.codec.download.plan import lossless_contents, lossless_file_bytes, makes_mips, plan
         from shadenet.formats.ntex.download import deflate
+
+        def without_loss(contents: Contents) -> Outcome:
+            return task.assess(deflate(draft.write(contents), makes_mips=makes_mips(draft, contents)))
 
         draft, request = task.draft, task.draft.request
         contents, aim, _, lossless_bytes = plan(draft)
@@ -57,7 +60,7 @@ class Download(Codec):
                 # A map's own floor can make the default file grow.
                 results.add(land(task, contents, aim._replace(floors=draft.floors, budget=budget), strict=True))
         else:
-            results.add(task.assess(deflate(draft.write(contents))))
+            results.add(without_loss(contents))
 
         unreached = margin(draft.floors, results.best.quality) < 0 and budget == math.inf
         may_be_lossless = contents.network and request.layout is None and draft.allowed == draft.varying
@@ -65,7 +68,7 @@ class Download(Codec):
             # The plan looked no further than the budget, and the refusal below must name the true minimum.
             lossless_bytes = lossless_file_bytes(draft, len(results.best.file.data))
         if may_be_lossless and (unreached or lossless_bytes < len(results.best.file.data)):
-            results.add(task.assess(deflate(draft.write(draft.raw(draft.varying)))))
+            results.add(without_loss(lossless_contents(draft)))
         if len(results.best.file.data) > budget:
             raise OverBudgetError.of(contents, request.bpp, len(results.best.file.data))
         return results.best

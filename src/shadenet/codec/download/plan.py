@@ -45,7 +45,7 @@ class Plan(NamedTuple):
     aim: Aim
     expected_bytes: int
     lossless_bytes: float
-    """About the size of the file in which every map is exact, or infinity if that is known to be of no use."""
+    """About the size of the file that loses nothing, or infinity if that is known to be of no use."""
 
 
 def plan(draft: Draft) -> Plan:
@@ -54,9 +54,16 @@ def plan(draft: Draft) -> Plan:
 
 
 def lossless_file_bytes(draft: Draft, limit: float) -> float:
-    """Return about the size of the file in which every map is exact, or infinity if that is clearly over `limit`."""
-    maps = draft.raw().maps
-    return HEADER_BYTES + sum(lossless_bytes(maps[number], draft.chains[number], limit) for number in draft.varying)
+    """Return about the size of the file that loses nothing, or infinity if that is clearly over `limit`."""
+    contents = lossless_contents(draft)
+    chains = [chain[:1] for chain in draft.chains] if makes_mips(draft, contents) else draft.chains
+    return HEADER_BYTES + sum(lossless_bytes(contents.maps[number], chains[number], limit) for number in draft.varying)
+
+
+def lossless_contents(draft: Draft) -> Contents:
+    """Return the file that loses nothing. Raw records can leave their mips to the reader, and exact maps cannot."""
+    raw = draft.raw()
+    return raw if makes_mips(draft, raw) and not draft.asked and not draft.few else draft.raw(draft.varying)
 
 
 def makes_mips(draft: Draft, contents: Contents) -> bool:
@@ -90,6 +97,8 @@ class _Planner:
             kept = self._with_cheap(self._with_few_valued(kept))
         raw, aim, exact = draft.raw(kept), self._aim(kept), self._exact_bytes(kept)
         if not raw.outputs:
+            if (whole := lossless_contents(draft)).outputs:
+                raw, exact = whole, lossless_file_bytes(draft, math.inf)
             return Plan(raw, aim, round(exact), exact)
         step = self._step(kept)
         latents = self._lossy_bytes(kept, step)
@@ -101,10 +110,10 @@ class _Planner:
 
         lossless = math.inf
         if self._request.layout is None and draft.allowed == draft.varying:
-            lossless = self._exact_bytes(set(draft.varying), min(_DOUBT * expected, self._limit))
+            lossless = lossless_file_bytes(draft, min(_DOUBT * expected, self._limit))
         # A budget is the user's to spend, so a lossless file that fits is the best that it can buy.
         if lossless <= min(self._limit, max(expected / _DOUBT, least) if aim.floors else math.inf):
-            return Plan(draft.raw(draft.varying), aim, round(lossless), lossless)
+            return Plan(lossless_contents(draft), aim, round(lossless), lossless)
         if least > self._limit:
             raise OverBudgetError.of(raw, self._request.bpp, math.ceil(min(least, lossless)))
         return Plan(contents, aim, round(min(expected, lossless)), lossless)

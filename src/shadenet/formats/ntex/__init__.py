@@ -95,8 +95,8 @@ class File:
     """The bytes of a file, checked from first to last. A fault raises `InputError`, with `name` in its message.
 
     `data` is the file as it is saved, and `inflated` is what decoders read. They differ only if the file is
-    `deflated`, as download files are. `contents` describes the inflated file. If a download `makes_mips`, its raw
-    levels are zeros there, and `Decoder.whole_file` fills them.
+    `deflated`, as download files are. `contents` describes the inflated file. If a download `makes_mips`, its
+    mips are zeros there, and `Decoder.whole_file` fills them.
     """
 
     def __init__(self, data: bytes, name: str) -> None:

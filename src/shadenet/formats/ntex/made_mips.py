@@ -9,9 +9,9 @@ from shadenet.formats.ntex.maps import Map, Role
 
 
 def can_make_mips(contents: Contents) -> bool:
-    """Return whether the network decodes level 0 alone, and a reader knows the filter of every map that it decodes."""
-    maps = (contents.maps[output.map] for output in contents.outputs)
-    return contents.levels > contents.decoded_levels == 1 and all(map(_is_filtered_locally, maps))
+    """Return whether every level after the first is raw, and a reader knows the filter of every map in them."""
+    maps = [contents.maps[output.map] for output in contents.outputs]
+    return contents.levels > 1 >= contents.decoded_levels and bool(maps) and all(map(_is_filtered_locally, maps))
 
 
 def _is_filtered_locally(each: Map) -> bool:
@@ -21,9 +21,9 @@ def _is_filtered_locally(each: Map) -> bool:
     return each.sample.startswith("uint") and not is_special
 
 
-def put_raw_levels(data: Bytes, header: Header, levels: Sequence[Bytes]) -> None:
-    """Replace the records of each raw level of a compact file. Its checksums then need `reseal`."""
+def put_mips(data: Bytes, header: Header, levels: Sequence[Bytes]) -> None:
+    """Replace the records of each level after the first. Its checksums then need `reseal`."""
     contents = header.contents
-    for level, records in zip(range(contents.decoded_levels, contents.levels), levels, strict=True):
+    for level, records in zip(range(1, contents.levels), levels, strict=True):
         section, word = contents.place(f"raw.{level}")
         data[header.starts[section] + 4 * word :][: contents.level_bytes(level)] = records

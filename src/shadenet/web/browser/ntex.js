@@ -43,7 +43,7 @@ async function parse(saved, name) {
   const header = readHeader(bytes, name);
   if (!isConsistent(header)) throw contradictory(name);
   const makesMips = deflated && Boolean(saved[4 * WORD.features] & FORMAT.makesMips);
-  const canMakeMips = header.codec === CODES.codec.compact && header.decodedLevels === 1;
+  const canMakeMips = header.codec === CODES.codec.compact && header.decodedLevels <= 1 && header.outputs > 0;
   if (makesMips && !canMakeMips) throw damaged(name, "its mips cannot be made");
   const sections = header.sections.map(({ start, words }) => bytes.subarray(4 * start, 4 * (start + words)));
   const altered = sections.findIndex((section, number) => crc32(section) !== header.sections[number].checksum);

@@ -123,14 +123,14 @@ func _make_mips() -> void:
 	var sections: Array = file.tables.sections
 	var levels: Array = file.tables.levels
 	var is_raw := func(row: Dictionary) -> bool: return row.section < sections.size()
-	if file.header.decoded_levels != 1 or record_bytes > 2 * Schema.MAX_OUTPUTS or not levels.all(is_raw):
+	if file.header.decoded_levels > 1 or record_bytes < 1 or record_bytes > 2 * Schema.MAX_OUTPUTS or not levels.all(is_raw):
 		fault = "is damaged: its mips cannot be made"
 		return
 	# Each texel decodes four others.
 	var groups := ceili(_band_texels() / 4.0 / Shaders.MIPS_GROUP_TEXELS)
 	var band := groups * Shaders.MIPS_GROUP_TEXELS
 	var job := _gpu.buffer(8)
-	var records := _gpu.buffer(band * maxi(record_bytes, 1))
+	var records := _gpu.buffer(band * record_bytes)
 	var kernel := _gpu.kernel(_sized(Shaders.MIPS), {0: _data, 1: job, 2: records})
 	for level in range(1, levels.size()):
 		var texels := file.size(level).x * file.size(level).y

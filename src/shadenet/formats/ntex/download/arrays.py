@@ -60,12 +60,14 @@ def decoder_halves(data: Bytes, header: Header) -> dict[str, NDArray[np.float16]
     return views
 
 
-def groups_of(data: Bytes, header: Header, bands: Mapping[str, list[Band]], with_raw: bool) -> list[list[Array]]:
-    """Return every array that is worth coding. The arrays of a group have the same features and bits."""
+def groups_of(data: Bytes, header: Header, bands: Mapping[str, list[Band]], levels: int) -> list[list[Array]]:
+    """Return every array that is worth coding. The arrays of a group have the same features and bits.
+
+    Raw records are coded only in so many first `levels`.
+    """
     source = _Source(data, header)
     groups: defaultdict[object, list[Array]] = defaultdict(list)
-    raw = _raw(source) if with_raw else ()
-    for kind, array in (*raw, *_exact(source), *_decoder(source, bands), *_latents(source)):
+    for kind, array in (*_raw(source, levels), *_exact(source), *_decoder(source, bands), *_latents(source)):
         groups[kind, array.bits, array.codes.shape[2]].append(array)
     return list(groups.values())
 
@@ -89,9 +91,9 @@ def _latents(source: _Source) -> Iterator[tuple[object, Array]]:
             yield ("grid", number, apart and stage > 0), source.packed(grid.name, grid.shape, grid.bits)
 
 
-def _raw(source: _Source) -> Iterator[tuple[object, Array]]:
+def _raw(source: _Source, levels: int) -> Iterator[tuple[object, Array]]:
     contents = source.header.contents
-    for level in range(contents.decoded_levels, contents.levels):
+    for level in range(contents.decoded_levels, levels):
         if contents.level_bytes(level) <= _FEW_BYTES:
             break
         word = source.word(f"raw.{level}")

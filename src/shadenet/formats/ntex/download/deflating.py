@@ -21,7 +21,7 @@ from shadenet.formats.ntex.download.models import tile_side
 from shadenet.formats.ntex.download.weights import Band, Step, bands_of, weight_codes, weight_values
 from shadenet.formats.ntex.download.writing import Chapter, Group, assemble
 from shadenet.formats.ntex.header import Header, read_header, reseal
-from shadenet.formats.ntex.made_mips import can_make_mips, put_raw_levels
+from shadenet.formats.ntex.made_mips import can_make_mips, put_mips
 from shadenet.portable.native import call
 from shadenet.threads import in_parallel
 
@@ -44,7 +44,7 @@ def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None, 
 
     With no `weight_step`, it inflates to the very same bytes. Otherwise the decoder's weights, biases and gains are
     first rounded, as `round_weights` does. A mapping gives a step for each array by name, or one for each of its
-    columns. The arrays that it leaves out stay as they are. With `makes_mips`, the raw levels are left to the reader.
+    columns. The arrays that it leaves out stay as they are. With `makes_mips`, the mips are left to the reader.
 
     Raises `InputError` if `data` is not a compact file, or if a weight is over 32,767 steps.
     """
@@ -63,14 +63,14 @@ def deflate(data: bytes, weight_step: float | Mapping[str, Step] | None = None, 
     for halves, step_code in _stepped(rounded, header, bands):
         halves[:] = weight_values(weight_codes(halves, step_code), step_code)
     if makes_mips:
-        put_raw_levels(rounded, header, [np.zeros(1, np.uint8)] * (header.contents.levels - 1))
+        put_mips(rounded, header, [np.zeros(1, np.uint8)] * (header.contents.levels - 1))
     reseal(rounded, header)
     # The encoder reads every code from where it lies in the compact file, and so the codes of weights too.
     source = rounded.copy()
     for halves, step_code in _stepped(source, header, bands):
         halves.view("<u2")[:] = weight_codes(halves, step_code)
     words = source.view("<i4")
-    groups = groups_of(rounded, header, bands, with_raw=not makes_mips)
+    groups = groups_of(rounded, header, bands, 1 if makes_mips else header.contents.levels)
     chapters = _chapters(in_parallel(functools.partial(_best_group, words, header.contents.texels), groups))
     tiles = _encode(words, chapters)
 
