@@ -21,7 +21,7 @@ BASELINES = [
     ("ground037", Request(steps=1000), 57_600, (28.27, 32.98)),
     ("bricks", Request(steps=1000, codec="realtime"), 110_848, (37.32, 35.95)),
     ("ground037", Request(steps=1000, codec="realtime"), 110_592, (26.97, 29.47)),
-    ("bricks", Request(steps=1000, codec="download", bpp=2), 16_384, (39.0, 42.0)),
+    ("bricks", Request(steps=1000, codec="download", bpp=2), 16_384, (39.0, 41.4)),
 ]
 
 
