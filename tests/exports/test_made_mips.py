@@ -14,6 +14,7 @@ from shadenet.formats.ntex.made_mips import can_make_mips
 from shadenet.formats.ntex.maps import Channel, Map, Role
 from shadenet.material.mips import mip_chain
 from shadenet.material.transfer import fractions, to_samples
+from tests.support.commands import run
 from tests.support.download_files import assert_has_the_mips_of, download_file, flat_art, mipless_file, whole, with_word
 from tests.support.exporting import fxc, runtimes
 from tests.support.exporting.checks import Export, build_cpp
@@ -62,6 +63,12 @@ def test_a_file_whose_mips_cannot_be_made_is_refused():
         deflate(inflate(download_file("mixed"), "a"), makes_mips=True)
     with pytest.raises(sn.InputError, match="wall is damaged: its mips cannot be made"):
         ntex.File(with_word(download_file("mixed"), layout.WORD_FEATURES, layout.FEATURES), "wall")
+
+
+@pytest.mark.parametrize("network", [True, False])
+def test_info_counts_every_level_but_the_first_as_made(network, tmp_path):
+    (tmp_path / "a.ntex").write_bytes(mipless_file(network=network))
+    assert "7, of which 6 made on load" in run("info", tmp_path / "a.ntex")[1]
 
 
 def test_cpp_makes_them_under_the_sanitizers(tmp_path):

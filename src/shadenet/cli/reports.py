@@ -68,11 +68,11 @@ def _info_fields(file: "File") -> dict[str, Any]:
 
 def _info_rows(fields: dict[str, Any]) -> list[tuple[str, str]]:
     edges = " and ".join("wrapped" if wraps else "clamped" for wraps in dict.fromkeys(fields["wrap"]))
-    smaller = "made on load" if fields["makes_mips"] else "raw"
+    smaller = f"{fields['mips'] - 1} made on load" if fields["makes_mips"] else f"{fields['raw_mips']} raw"
     rows = [
         ("Codec", f"{fields['codec']}, in format version {fields['version']}"),
         ("Size", f"{fields['width']}×{fields['height']}, {edges}"),
-        ("Mips", f"{fields['mips']}, of which {fields['raw_mips']} {smaller}"),
+        ("Mips", f"{fields['mips']}, of which {smaller}"),
         ("File", f"{fields['bytes']:,} bytes, {fields['bpp']:.2f} bpp"),
         ("Video memory", memory_text(fields)),
         (
