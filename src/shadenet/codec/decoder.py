@@ -40,7 +40,7 @@ class Decoder:
         with self._making:
             if self._whole.makes_mips:
                 numbers = sorted({output.map for output in self.contents.outputs})
-                views = [engines.views(self.contents.maps)[number] for number in numbers]
+                views = [view for number, view in enumerate(engines.views(self.contents.maps)) if number in numbers]
                 tops = self.maps(0, [view.map.sample for view in views], views)
                 self._whole = with_mips(self._file, dict(zip(numbers, tops)))
             return self._whole

@@ -25,13 +25,12 @@ class Job(NamedTuple):
 
 def jobs(file: File, threads: int) -> Iterator[Job]:
     """Yield the jobs that make a file's mips, in order, for a kernel whose workgroups have so many threads."""
-    contents, starts, _ = read_header(file.inflated, "The inflated file")
+    contents, header = file.contents, read_header(file.inflated, "The inflated file")
     for level in range(1, contents.levels if file.makes_mips else 0):
-        section, word = contents.place(f"raw.{level}")
         width, height = contents.level_size(level)
         for first in range(0, width * height, _JOB_TEXELS):
             count = min(_JOB_TEXELS, width * height - first)
-            destination = starts[section] + 4 * word + first * contents.stride
+            destination = header.start_of(f"raw.{level}") + first * contents.stride
             groups = -(-count // (TEXELS_PER_THREAD * threads))
             yield Job([level, first], groups, destination, round_up(count * contents.stride, 4))
 

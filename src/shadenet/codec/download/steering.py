@@ -6,7 +6,7 @@ from typing import NamedTuple
 _FIRST_PRICE, _HIGHEST_PRICE = 1.0, 8.0
 """What all the bits cost together, as a multiple of the error. At the end of a run it is usually 0.5 to 1.5.
 
-A feature that a high price has emptied never fills again. So the price starts low, and has a ceiling.
+A feature that a high price has emptied never fills again. So the price has a ceiling.
 """
 _PROPORTIONAL, _INTEGRAL = 1.4, 0.5
 _LARGEST_MISS = 0.7

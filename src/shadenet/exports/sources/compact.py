@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from shadenet.codec.decoder import Decoder
 from shadenet.errors import InputError
 from shadenet.exports.fragments import Shader
 from shadenet.exports.options import Options
@@ -103,8 +104,8 @@ class CompactSource(MaterialSource):
 
     @cached_property
     def whole_file(self) -> File:
-        """The file with every level."""
-        return self.file
+        """The file with every level, whose mips may have to be made."""
+        return Decoder(self.file, "cpu").whole_file() if self.file.makes_mips else self.file
 
     def compose(self) -> Shader:
         """Return the include, which reads sizes, maps and ranges from the file's header."""

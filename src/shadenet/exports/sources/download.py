@@ -1,9 +1,7 @@
 """The export of a download material: that of the compact file within it, and the code that inflates it."""
 
-from functools import cached_property
 from typing import Any
 
-from shadenet.codec.decoder import Decoder
 from shadenet.exports import inflating
 from shadenet.exports.mips import jobs, mips_shader
 from shadenet.exports.options import Options
@@ -21,11 +19,6 @@ class DownloadSource(CompactSource):
         self._has_kernels = options.language != "cpp" and options.storage == "buffer" and not options.wrapped
         if options.language == "cpp":
             self.values |= inflating.cpp_values()
-
-    @cached_property
-    def whole_file(self) -> File:
-        """The file with every level, whose mips may have to be made."""
-        return Decoder(self.file, "cpu").whole_file() if self.file.makes_mips else self.file
 
     def make_vectors(self) -> Vectors:
         """Return texels with their right values. C++ makes its own mips, which round otherwise, so it gets none."""

@@ -31,6 +31,11 @@ class Header(NamedTuple):
     """The first byte of each section."""
     checksums: tuple[int, ...]
 
+    def start_of(self, name: str) -> int:
+        """Return the byte of the file at which an array starts."""
+        section, word = self.contents.place(name)
+        return self.starts[section] + 4 * word
+
 
 def file_size(contents: Contents) -> int:
     """Return the length in bytes of a file with these contents."""

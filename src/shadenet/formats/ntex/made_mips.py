@@ -25,5 +25,4 @@ def put_mips(data: Bytes, header: Header, levels: Sequence[Bytes]) -> None:
     """Replace the records of each level after the first. Its checksums then need `reseal`."""
     contents = header.contents
     for level, records in zip(range(1, contents.levels), levels, strict=True):
-        section, word = contents.place(f"raw.{level}")
-        data[header.starts[section] + 4 * word :][: contents.level_bytes(level)] = records
+        data[header.start_of(f"raw.{level}") :][: contents.level_bytes(level)] = records

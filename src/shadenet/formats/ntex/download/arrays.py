@@ -42,8 +42,7 @@ class _Source(NamedTuple):
     header: Header
 
     def word(self, name: str) -> int:
-        section, word = self.header.contents.place(name)
-        return self.header.starts[section] // 4 + word
+        return self.header.start_of(name) // 4
 
     def packed(self, name: str, shape: tuple[int, ...], bits: int) -> Array:
         word = self.word(name)
